@@ -697,6 +697,9 @@ FUNCTION ashcan_private.adopt_first_release(packages jsonb)
 FUNCTION ashcan_private.adopt_partitions()
   RETURNS void;
 
+FUNCTION ashcan_private.age_of(transaction xid8)
+  RETURNS integer;
+
 FUNCTION ashcan_private.any_row(query text, batch_ids bigint[], chosen bigint[], staying bigint[])
   RETURNS boolean;
 
@@ -718,6 +721,10 @@ FUNCTION ashcan_private.attempt_restore(batch_ids bigint[], options jsonb, path 
 
 FUNCTION ashcan_private.backdate()
   RETURNS trigger;
+
+FUNCTION ashcan_private.batch_ages(batch_ids bigint[])
+  RETURNS TABLE(batch bigint, batch_age integer)
+  SECURITY DEFINER;
 
 FUNCTION ashcan_private.batch_holding(parent regclass, key text[], detail text)
   RETURNS bigint;
@@ -1197,6 +1204,10 @@ FUNCTION ashcan_private.lapsed_tables(roots regclass[] DEFAULT NULL::regclass[])
   RETURNS SETOF regclass
   STABLE;
 
+FUNCTION ashcan_private.late_members(wanted regtype)
+  RETURNS TABLE(name text, catalog_id bigint, member_age integer, type_age integer)
+  STABLE;
+
 FUNCTION ashcan_private.latest_batch()
   RETURNS ashcan.batch_header;
 
@@ -1236,6 +1247,10 @@ FUNCTION ashcan_private.link_layout(child regclass, key ashcan_private.link_key)
 FUNCTION ashcan_private.list(pattern text, items text[], separator text DEFAULT ', '::text)
   RETURNS text
   STABLE;
+
+FUNCTION ashcan_private.literal_pattern(literal text)
+  RETURNS text
+  IMMUTABLE;
 
 FUNCTION ashcan_private.live_columns(relation regclass)
   RETURNS TABLE(number smallint, name text, type regtype, modifier integer);
@@ -1308,8 +1323,7 @@ FUNCTION ashcan_private.merge_partitions()
   RETURNS void;
 
 FUNCTION ashcan_private.misread_fields(batch_ids bigint[])
-  RETURNS jsonb
-  STABLE;
+  RETURNS jsonb;
 
 FUNCTION ashcan_private.misread_type(layout integer, place integer, options jsonb)
   RETURNS text
@@ -1343,6 +1357,9 @@ FUNCTION ashcan_private.named_rows(batch_ids bigint[], entry_ids bigint[])
 
 FUNCTION ashcan_private.names_if_marked(source regclass)
   RETURNS text[];
+
+FUNCTION ashcan_private.names_later_member(wanted regtype, layout integer, place integer, batch_ids bigint[])
+  RETURNS boolean;
 
 FUNCTION ashcan_private.note_command(source oid, stack text)
   RETURNS void;

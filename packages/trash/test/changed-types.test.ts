@@ -43,6 +43,42 @@ onEachServer("restore after a type's members have changed", (server) => {
     expect(await db.value("SELECT concat(v) FROM t")).toBe(value);
   });
 
+  test.each([
+    ["mood", "calm", "ALTER TYPE mood ADD VALUE 'calm'", `${rename("calm", "still")} ALTER TYPE mood ADD VALUE 'calm'`],
+    ["moods", '{sad,"a (b)"}', "ALTER TYPE mood ADD VALUE 'a (b)'", rename("a (b)", "c") + rename("glad", "a (b)")],
+    [
+      "place",
+      "(a,b,c)",
+      "ALTER TYPE place ADD ATTRIBUTE c text",
+      "ALTER TYPE place DROP ATTRIBUTE c, ADD ATTRIBUTE d text",
+    ],
+    [
+      "late",
+      "a",
+      "CREATE TYPE late AS ENUM ('a')",
+      "ALTER TYPE late RENAME VALUE 'a' TO 'b'; ALTER TYPE late ADD VALUE 'a'",
+    ],
+  ])("refuses the %s %s, which no sync saw between %s and %s", async (type, value, added, changed) => {
+    const db = await trashDatabase(server, `${TYPES} CREATE TABLE t (id integer); SELECT ashcan.protect('t')`);
+    await db.sql(added);
+    await db.sql(`ALTER TABLE t ADD v ${type}; INSERT INTO t VALUES (1, '${value}'), (2, '${value}')`);
+    await db.sql("DELETE FROM t WHERE id = 1");
+    expect(await restore(db.pool, 1, { dry_run: true })).toMatchObject({ restorable: true });
+    await db.sql(changed);
+    await expect(restore(db.pool, 1)).rejects.toMatchObject({ code: "type_changed" });
+    expect(await restore(db.pool, await db.trash("DELETE FROM t"))).toMatchObject({ row_count: 1 });
+    await db.sql("SELECT ashcan.sync()");
+    await expect(restore(db.pool, 1)).rejects.toMatchObject({ code: "type_changed" });
+  });
+
+  test("goes on after a label is added that is only a part of a deleted one, or an attribute comes and goes", async () => {
+    const db = await trashDatabase(server, `${TABLE} ALTER TABLE t ADD all_of moods DEFAULT '{glad,sad}'`);
+    await db.sql("DELETE FROM t");
+    await db.sql("ALTER TYPE mood ADD VALUE 'ad'; ALTER TYPE place ADD ATTRIBUTE zip text");
+    await db.sql("ALTER TYPE place DROP ATTRIBUTE zip");
+    expect(await restore(db.pool, 1)).toMatchObject({ row_count: 3, notes: [] });
+  });
+
   test("converts the values by an expression", async () => {
     const db = await trashDatabase(server, TABLE);
     await db.sql("DELETE FROM t WHERE id = 1");

@@ -46,3 +46,9 @@ CREATE OR REPLACE FUNCTION ashcan_private.numbered(prefix text, items text[])
 RETURNS text[]
 LANGUAGE sql IMMUTABLE
 RETURN ARRAY(SELECT prefix || generate_series(1, cardinality(items)));
+
+-- A regular expression that matches just this text.
+CREATE OR REPLACE FUNCTION ashcan_private.literal_pattern(literal text)
+RETURNS text
+LANGUAGE sql IMMUTABLE
+RETURN regexp_replace(literal, '[][(){}.*+^$|\\\x3f]', '\\\&', 'g');

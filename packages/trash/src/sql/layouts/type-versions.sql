@@ -1,6 +1,7 @@
 -- The trash keeps an enum value as its label, and a composite value as its attributes in order. If a label passes to
 -- another value, or an attribute is replaced, that text still reads but means something else. Postgres keeps no history
--- of a type, so each sync notes the members, and a restore compares them. A delete does nothing for it.
+-- of a type, so each sync notes the members, and a restore compares them. A member that came after the last note is
+-- judged by the age of its row in the catalog. A delete does nothing for it.
 
 -- The enums and composite types that values of these types can hold, at any depth.
 CREATE OR REPLACE FUNCTION ashcan_private.types_within(types regtype[])
@@ -172,17 +173,103 @@ RETURN EXISTS (
     AND EXISTS (SELECT FROM unnest(times) at WHERE at BETWEEN past.earliest AND past.latest)
 );
 
+-- A type's members that were added or renamed after the type was made, with the age of that in transactions. Of a
+-- composite type only the last attribute counts, and only if another was dropped: the older of the two gives the age.
+CREATE OR REPLACE FUNCTION ashcan_private.late_members(wanted regtype)
+RETURNS TABLE (name text, catalog_id bigint, member_age integer, type_age integer)
+LANGUAGE sql STABLE
+BEGIN ATOMIC
+  SELECT m.name, m.catalog_id, m.age, age(made.xmin)
+  FROM
+    pg_type t
+    -- Unlike the type's own row, this one is never written again.
+    JOIN pg_depend made ON (made.classid, made.objid, made.refobjid) = (t.tableoid, t.typarray, t.oid),
+    LATERAL (
+      SELECT enumlabel::text, oid::bigint, age(xmin) FROM pg_enum WHERE enumtypid = t.oid
+      UNION ALL
+      (
+        SELECT last.attname::text, last.attnum, greatest(age(last.xmin), age(dropped.xmin))
+        FROM
+          pg_attribute last
+          JOIN pg_attribute dropped ON dropped.attrelid = last.attrelid AND dropped.attisdropped
+        WHERE last.attrelid = t.typrelid AND NOT last.attisdropped
+        ORDER BY 2 DESC, 3
+        LIMIT 1
+      )
+    ) m (name, catalog_id, age)
+  WHERE t.oid = wanted AND m.age < age(made.xmin);
+END;
+
+-- A transaction that lies ahead came with a dump from another cluster.
+CREATE OR REPLACE FUNCTION ashcan_private.age_of(transaction xid8)
+RETURNS integer
+LANGUAGE sql
+RETURN CASE WHEN transaction > pg_current_xact_id() THEN 2147483647 ELSE age(transaction::xid) END;
+
+CREATE OR REPLACE FUNCTION ashcan_private.batch_ages(batch_ids bigint[])
+RETURNS TABLE (batch bigint, batch_age integer)
+LANGUAGE plpgsql SECURITY DEFINER
+SET search_path FROM CURRENT
+SET enable_seqscan = off
+AS $$
+BEGIN
+  PERFORM ashcan_private.lock_batches(batch_ids);
+  PERFORM ashcan_private.unfold(batch_ids);
+  RETURN QUERY SELECT id, ashcan_private.age_of(xid) FROM ashcan.batch_header WHERE id = ANY (batch_ids);
+END;
+$$;
+
+-- Whether a field holds the name of a member that no note had seen by the delete, and that got its name only afterwards.
+-- The text must then have meant another member. A reload makes the whole type newer than the batch, and so tells nothing.
+CREATE OR REPLACE FUNCTION ashcan_private.names_later_member(wanted regtype, layout integer, place integer, batch_ids bigint[])
+RETURNS boolean
+LANGUAGE plpgsql
+AS $$
+DECLARE
+  is_enum boolean := (SELECT typtype = 'e' FROM pg_type WHERE oid = wanted);
+  member record;
+  suspects bigint[];
+  holds boolean;
+BEGIN
+  FOR member IN
+    SELECT
+      m.*,
+      (
+        SELECT coalesce(min(noted_at), 'infinity')
+        FROM ashcan.type_version
+        WHERE type = wanted AND names[array_position(catalog_ids, m.catalog_id)] = m.name
+      ) AS noted_at
+    FROM ashcan_private.late_members(wanted) m
+  LOOP
+    suspects := ARRAY(SELECT id FROM ashcan_private.headers WHERE id = ANY (batch_ids) AND deleted_at < member.noted_at);
+    CONTINUE WHEN suspects = '{}';
+    suspects := ARRAY(
+      SELECT batch FROM ashcan_private.batch_ages(suspects) WHERE batch_age >= member.member_age AND batch_age < member.type_age
+    );
+    EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE f[%s] ~ $3)', ashcan_private.read_fields_sql(layout, ARRAY[place]), place)
+    INTO holds
+    USING suspects, NULL::bigint[],
+      -- The label as a whole value, or as a part of an array, a range or a composite value.
+      CASE WHEN is_enum THEN format('(^|[[({,\x22])%s($|[])},\x22\\])', ashcan_private.literal_pattern(member.name)) ELSE '' END;
+    IF holds THEN
+      RETURN true;
+    END IF;
+  END LOOP;
+  RETURN false;
+END;
+$$;
+
 -- The fields of these batches that may read as other values now, each with the type that has changed, as
 -- {"<layout> <place>": "<type>"}.
 CREATE OR REPLACE FUNCTION ashcan_private.misread_fields(batch_ids bigint[])
 RETURNS jsonb
-LANGUAGE plpgsql STABLE
+LANGUAGE plpgsql
 AS $$
 DECLARE
   part record;
   result jsonb := '{}';
 BEGIN
-  IF NOT EXISTS (SELECT FROM ashcan.type_version) THEN
+  IF NOT EXISTS (SELECT FROM ashcan.layout, unnest(types) type WHERE ashcan_private.is_user_type(type)) THEN
     RETURN result;
   END IF;
   FOR part IN
@@ -201,7 +288,9 @@ BEGIN
     FROM
       (SELECT * FROM unnest(part.types) WITH ORDINALITY f (type, place) WHERE ashcan_private.is_user_type(type)) f,
       ashcan_private.types_within(ARRAY[f.type]) changed
-    WHERE ashcan_private.may_misread(changed, ARRAY(SELECT deleted_at FROM ashcan.batches WHERE id = ANY (part.batch_ids)));
+    WHERE
+      ashcan_private.may_misread(changed, ARRAY(SELECT deleted_at FROM ashcan.batches WHERE id = ANY (part.batch_ids)))
+      OR ashcan_private.names_later_member(changed, part.id, f.place::integer, part.batch_ids);
   END LOOP;
   RETURN result;
 END;
