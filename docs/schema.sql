@@ -1061,6 +1061,10 @@ FUNCTION ashcan_private.has_changed(packages jsonb)
   RETURNS boolean
   STABLE;
 
+FUNCTION ashcan_private.has_fresh_keys(relation regclass, columns text[], transactions integer)
+  RETURNS boolean
+  STABLE;
+
 FUNCTION ashcan_private.has_own_cast(target regtype)
   RETURNS boolean
   STABLE;
@@ -1903,6 +1907,10 @@ FUNCTION ashcan_private.wait_or_give_up(began_at timestamp with time zone, defau
 
 FUNCTION ashcan_private.wanted_triggers(roots regclass[])
   RETURNS TABLE(root regclass, relation regclass, name text, function regproc, enabled "char", definition text)
+  STABLE;
+
+FUNCTION ashcan_private.warns_of_parents(batch bigint, transaction_id bigint)
+  RETURNS boolean
   STABLE;
 
 FUNCTION ashcan_private.was_reloaded(l ashcan.layout)

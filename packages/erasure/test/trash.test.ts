@@ -175,6 +175,15 @@ onEachServer("find and erase in the trash", (server) => {
     }
   });
 
+  test("dependents that stay for that reason are not restored to the other row unasked", async () => {
+    const db = await database(server, SHOP);
+    await db.sql("DELETE FROM orders");
+    await db.sql("DELETE FROM customers WHERE id = 42");
+    await db.sql("INSERT INTO customers VALUES (42, 'new')");
+    await db.erase(ANN);
+    await expect(db.restore(1)).rejects.toMatchObject({ constraint: "parent_replaced" });
+  });
+
   test("a chain of rows of one table is followed, by keys that are equal though spelt differently", async () => {
     const db = await database(
       server,

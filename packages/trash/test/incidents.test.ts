@@ -122,6 +122,35 @@ onEachServer("rows whose parent's key was reused", (server) => {
     },
   );
 
+  test("are refused after their own parent was purged and its sequence was restarted", async () => {
+    const db = await trashDatabase(
+      server,
+      `CREATE TABLE users (id serial PRIMARY KEY); CREATE TABLE posts (author integer REFERENCES users ON DELETE CASCADE);
+       INSERT INTO users VALUES (DEFAULT); INSERT INTO posts VALUES (1); SELECT ashcan.protect('users')`,
+    );
+    await db.sql("DELETE FROM posts; DELETE FROM users");
+    await purge(db.pool, 2);
+    await db.sql("ALTER SEQUENCE users_id_seq RESTART; INSERT INTO users VALUES (DEFAULT)");
+    await expect(restore(db.pool, 1)).rejects.toMatchObject({ code: "parent_replaced" });
+  });
+
+  test("are refused under a hold long after their parent expired, for which one batch stays listed", async () => {
+    const db = await reusedKey(server, TENANTS + NOTES);
+    await hold(db.pool, 1);
+    await db.sql("DELETE FROM notes; DELETE FROM tenants WHERE slug = 'globex'");
+    const listedAfterExpiry = async () => {
+      await db.sql("CALL ashcan.expire()");
+      await db.sql("UPDATE ashcan.batch_header SET closed_at = closed_at - interval '31 days'");
+      await db.sql("CALL ashcan.expire()");
+      return db.value("SELECT array_agg(id::integer ORDER BY id) FROM ashcan.batches");
+    };
+    for (const id of [2, 3, 4]) await db.age(id, 31);
+    expect(await listedAfterExpiry()).toEqual([1, 2]);
+    await expect(restore(db.pool, 1, { keys: [2] })).rejects.toMatchObject({ code: "parent_replaced" });
+    await db.sql("SELECT ashcan.release(1), ashcan.purge(1)");
+    expect(await listedAfterExpiry()).toEqual([1]);
+  });
+
   test("are not restored blindly by an operator who may not read the parents", async () => {
     const db = await reusedKey(server);
     const { role, pool } = await db.createRole();

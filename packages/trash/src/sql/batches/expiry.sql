@@ -96,6 +96,34 @@ BEGIN
 END;
 $$;
 
+-- Whether an expired batch is the first with rows of some parent table since a batch that is still in the trash. Only it
+-- then tells a restore that the older batch's parents may have gone: see restore/purged-parents.sql.
+CREATE OR REPLACE FUNCTION ashcan_private.warns_of_parents(batch bigint, transaction_id bigint)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+  RETURN EXISTS (
+    SELECT
+    FROM
+      ashcan_private.entries e,
+      LATERAL (
+        SELECT coalesce(max(batch_id), 0) AS id
+        FROM ashcan_private.entries
+        WHERE layout_id = e.layout_id AND batch_id < batch AND outcome = 'expired'
+      ) before
+    WHERE
+      e.batch_id = batch
+      AND EXISTS (
+        SELECT FROM ashcan_private.headers WHERE state = 'trashed' AND id > before.id AND id < batch
+        UNION ALL
+        SELECT FROM ashcan_private.headers WHERE state = 'trashed' AND first_id = transaction_id
+      )
+      AND (SELECT relation FROM ashcan.layout WHERE id = e.layout_id) IN (SELECT parent FROM ashcan_private.all_references)
+  );
+END;
+$$;
+
 -- Forgets some of the batches that expired whole over 30 days ago, and returns whether there may be more. Their audit
 -- records stay. A batch from which anyone restored, purged or erased is never forgotten.
 CREATE OR REPLACE FUNCTION ashcan_private.forget_expired()
@@ -105,6 +133,10 @@ SET jit = off
 AS $$
 DECLARE
   most constant integer := 10000;
+  -- Mostly every batch in the trash is newer than those to forget.
+  oldest bigint := (
+    SELECT coalesce(first_id, id) FROM ashcan_private.headers WHERE state = 'trashed' ORDER BY id LIMIT 1
+  );
   forgotten bigint[] := ARRAY(
     SELECT id
     FROM ashcan.batch_header b
@@ -112,6 +144,7 @@ DECLARE
       state = 'purged'
       AND closed_at < now() - INTERVAL '30 days'
       AND (SELECT every(outcome IS NOT DISTINCT FROM 'expired') FROM ashcan_private.entries WHERE batch_id = b.id)
+      AND CASE WHEN id >= oldest THEN NOT ashcan_private.warns_of_parents(id, coalesce(first_id, id)) ELSE true END
     ORDER BY id
     LIMIT most
     FOR UPDATE SKIP LOCKED

@@ -67,7 +67,7 @@ BEGIN
       AND CASE kind
         WHEN 'rows' THEN id NOT IN (SELECT unnest(chosen))
         WHEN 'tally'
-          THEN coalesce(outcome, (SELECT state FROM ashcan.batches b WHERE b.id = batch_id)) IN ('purged', 'expired')
+          THEN coalesce(outcome, (SELECT state FROM ashcan.batches b WHERE b.id = batch_id)) IN ('purged', 'expired', 'erased')
       END;
     IF staying.purged_ids IS NOT NULL AND NOT reparent THEN
       RETURN QUERY SELECT * FROM ashcan_private.find_doubtful_parents(steps, batch_ids, chosen, r, staying.purged_ids);

@@ -1,11 +1,9 @@
--- Rows whose own parent may have been purged, or may have expired. The trash keeps no key of such a parent, only that
--- some rows of its table went. A live row that was last written before that delete cannot be a stranger. One that was
--- written later may be, or may only have been updated, and Postgres does not tell which.
---
--- Erased parents do not count, since an erasure deals with the trashed rows that refer to them.
+-- Rows whose own parent may have been purged or erased, or may have expired. The trash keeps no key of such a parent,
+-- only that some rows of its table went. A live row that was last written before that delete cannot be a stranger. One
+-- that was written later may be, or may only have been updated, and Postgres does not tell which.
 
 -- For each of these batches, the first of the purged ones that may have held its rows' parents, and the age in
--- transactions of the oldest. A transaction id that lies ahead came with a dump from another cluster.
+-- transactions of the oldest.
 CREATE OR REPLACE FUNCTION ashcan_private.purges_after(batch_ids bigint[], purged_ids bigint[], parent_may_go_first boolean)
 RETURNS TABLE (batch bigint, earliest bigint, purged_batch bigint, purged_age integer)
 LANGUAGE sql SECURITY DEFINER
@@ -19,7 +17,7 @@ BEGIN ATOMIC
       FROM ashcan.batches
       WHERE id = ANY (batch_ids)
       UNION ALL
-      SELECT NULL, id, id, CASE WHEN xid > pg_current_xact_id() THEN 2147483647 ELSE age(xid::xid) END
+      SELECT NULL, id, id, ashcan_private.age_of(xid)
       FROM ashcan.batch_header
       WHERE id = ANY (purged_ids)
     ) b (batch, place, purged, age)
@@ -27,6 +25,25 @@ BEGIN ATOMIC
   ) b
   WHERE batch IS NOT NULL AND purged_batch IS NOT NULL;
 END;
+
+-- Nobody comes upon a used uuid by chance, and a sequence gives no number twice. That is, unless it was restarted within
+-- so many transactions, which gives it a new file.
+CREATE OR REPLACE FUNCTION ashcan_private.has_fresh_keys(relation regclass, columns text[], transactions integer)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+  RETURN EXISTS (
+    SELECT FROM pg_attribute WHERE attrelid = relation AND attname = ANY (columns) AND atttypid = 'uuid'::regtype
+    UNION ALL
+    SELECT
+    FROM
+      ashcan_private.sequences_of(relation) s
+      JOIN pg_class c ON c.oid = s.sequence
+    WHERE s.name = ANY (columns) AND (c.relfilenode = c.oid OR age(c.xmin) NOT BETWEEN 0 AND transactions)
+  );
+END;
+$$;
 
 -- The rows that would go, along one reference, to a live row that is newer than the delete of purged parents.
 CREATE OR REPLACE FUNCTION ashcan_private.find_doubtful_parents(
@@ -44,14 +61,9 @@ AS $$
 DECLARE
   child_sql text := ashcan_private.table_sql(steps, r.child, r.child_columns);
 BEGIN
-  -- Nobody comes upon a used uuid by chance, and a sequence gives no number twice.
-  IF child_sql IS NULL OR EXISTS (
-    SELECT
-    FROM pg_attribute
-    WHERE
-      attrelid = r.parent
-      AND attname = ANY (r.parent_columns)
-      AND (atttypid = 'uuid'::regtype OR attnum IN (SELECT s.number FROM ashcan_private.sequences_of(r.parent) s))
+  IF child_sql IS NULL OR ashcan_private.has_fresh_keys(
+    r.parent, r.parent_columns,
+    (SELECT coalesce(max(purged_age), 0) FROM ashcan_private.purges_after(batch_ids, purged_ids, r.parent_may_go_first))
   ) THEN
     RETURN;
   END IF;
@@ -78,8 +90,8 @@ BEGIN
     USING batch_ids, entry_ids, purged_ids, r.parent_may_go_first, r.child, r.child_columns,
       replace(
         format('the row of %s that its (%s) refers to', r.parent, ashcan_private.list('%I', r.child_columns)), '%', '%%'
-      ) || ' was written after the delete, and may have taken the key of one that was purged or expired from batch %s. '
-      'If it is the right one, go on with --reparent (reparent => true)';
+      ) || ' was written after the delete, and may have taken the key of one that was erased, purged or expired from '
+      'batch %s. If it is the right one, go on with --reparent (reparent => true)';
 END;
 $$;
 
