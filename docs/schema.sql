@@ -694,7 +694,7 @@ FUNCTION ashcan_private.adopt(relation regclass, links_only boolean DEFAULT fals
 FUNCTION ashcan_private.adopt_first_release(packages jsonb)
   RETURNS void;
 
-FUNCTION ashcan_private.adopt_partitions()
+FUNCTION ashcan_private.adopt_newcomers()
   RETURNS void;
 
 FUNCTION ashcan_private.age_of(transaction xid8)
@@ -1116,6 +1116,10 @@ FUNCTION ashcan_private.install(packages jsonb, installer text)
 FUNCTION ashcan_private.install_waiting(wanted text)
   RETURNS void
   SECURITY DEFINER;
+
+FUNCTION ashcan_private.is_adoptable(stray regclass, cause text)
+  RETURNS boolean
+  STABLE;
 
 FUNCTION ashcan_private.is_bypassed()
   RETURNS boolean

@@ -144,6 +144,16 @@ onEachServer("a copy that takes a table's name", (server) => {
     );
   });
 
+  test("is protected by the daily expiry if no sync comes, as are other newcomers", async () => {
+    const db = await trashDatabase(server, `${SHOP} CREATE SCHEMA app; SELECT ashcan.protect_schema('app')`);
+    await db.sql(`${COPY + SWAP + NEWCOMERS} CREATE TABLE app.memos AS SELECT 1 AS id`);
+    await db.sql("CALL ashcan.expire()");
+    expect(await problems(db)).toEqual([]);
+    await restore(db.pool, await db.trash("DELETE FROM orders"));
+    expect(await db.contents("orders")).toHaveLength(6);
+    expect(await restore(db.pool, await db.trash("DELETE FROM app.memos"))).toMatchObject({ row_count: 1 });
+  });
+
   test("stops a restore until the sync, while a different table of that name takes nothing", async () => {
     const db = await trashDatabase(
       server,

@@ -193,7 +193,7 @@ BEGIN
     last_id := CASE WHEN ashcan_private.forget_expired() THEN 9007199254740991 END;
   END IF;
   IF last_id IS NULL THEN
-    PERFORM ashcan_private.drop_markers(), ashcan_private.refresh_layouts(), ashcan_private.adopt_partitions();
+    PERFORM ashcan_private.drop_markers(), ashcan_private.refresh_layouts(), ashcan_private.adopt_newcomers();
     DELETE FROM ashcan.finished_work WHERE at < now() - INTERVAL '30 days';
   END IF;
   BEGIN

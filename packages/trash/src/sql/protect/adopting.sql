@@ -26,22 +26,29 @@ EXCEPTION WHEN OTHERS THEN
 END;
 $$;
 
--- For expiry, which runs daily. A new partition inherits only row triggers, and none of those sees a TRUNCATE.
-CREATE OR REPLACE FUNCTION ashcan_private.adopt_partitions()
+-- A new partitioned table may yet be attached to a protected one, which its own row triggers would then refuse.
+CREATE OR REPLACE FUNCTION ashcan_private.is_adoptable(stray regclass, cause text)
+RETURNS boolean
+LANGUAGE sql STABLE
+RETURN cause IN ('replaced', 'parent') OR (SELECT relkind = 'r' FROM pg_class WHERE oid = stray);
+
+-- For expiry, which runs daily: does for a forgotten sync what no delete can. A new partition inherits only row triggers,
+-- none of which sees a TRUNCATE, and a copy that has taken a table's name has no trigger at all.
+CREATE OR REPLACE FUNCTION ashcan_private.adopt_newcomers()
 RETURNS void
 LANGUAGE sql
 BEGIN ATOMIC
-  SELECT ashcan_private.adopt(root)
-  FROM ashcan_private.trigger_changes(
-    ARRAY(SELECT relation FROM ashcan_private.protected_roots JOIN pg_partitioned_table ON partrelid = relation)
-  )
-  WHERE name = 'ashcan_truncate' AND fault = 'missing'
+  SELECT ashcan_private.adopt(relation) FROM ashcan_private.strays WHERE ashcan_private.is_adoptable(relation, cause);
+  SELECT ashcan_private.adopt(root, links_only => every(name = 'ashcan_links'))
+  FROM ashcan_private.trigger_changes()
+  WHERE name IN ('ashcan_truncate', 'ashcan_links') AND fault = 'missing'
   GROUP BY root
-  HAVING every(relation <> root);
+  HAVING every(relation <> root OR name = 'ashcan_links');
+  SELECT ashcan_private.merge_partitions();
 END;
 
--- After DDL: notes changed types, and protects the newcomers among the tables. It undoes no one's DISABLE TRIGGER for its
--- own sake.
+-- After DDL: notes changed types, and protects the newcomers among the tables. It undoes no one's
+-- DISABLE TRIGGER for its own sake.
 CREATE OR REPLACE FUNCTION ashcan_private.follow_ddl()
 RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER
@@ -77,11 +84,8 @@ BEGIN
         FROM ashcan_private.successions s
         WHERE successor = touched.root AND successor IN (TABLE ashcan_private.protected_roots)
       )
-      -- A new partitioned table may yet be attached to a protected one, which its own row triggers would then refuse.
       OR EXISTS (
-        SELECT
-        FROM ashcan_private.strays
-        WHERE relation = touched.root AND (touched.relkind = 'r' OR cause IN ('replaced', 'parent'))
+        SELECT FROM ashcan_private.strays WHERE relation = touched.root AND ashcan_private.is_adoptable(relation, cause)
       )
     THEN
       PERFORM ashcan_private.adopt(touched.root);
