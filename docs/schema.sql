@@ -12,6 +12,7 @@
 -- Migration 50 (vectors), checksum d6f53fa0d6d955db
 -- Migration 51 (singles), checksum e9ea69dbfac54a7e
 -- Migration 60 (type-versions), checksum a38b31c476a88a01
+-- Migration 70 (converted-fields), checksum 3b5061b0bf6d21a2
 
 TABLE ashcan.audit_record (
   id uuid NOT NULL DEFAULT gen_random_uuid(),
@@ -133,6 +134,15 @@ TABLE ashcan.batch_single (
   NO STATISTICS ON request_id
   NO STATISTICS ON row_text
   PRIMARY KEY (id)
+  ROW LEVEL SECURITY;
+
+TABLE ashcan.converted_field (
+  layout_id integer NOT NULL,
+  field integer NOT NULL,
+  id integer NOT NULL GENERATED ALWAYS AS IDENTITY
+)
+  POLICY readable FOR SELECT
+  PRIMARY KEY (layout_id, field, id)
   ROW LEVEL SECURITY;
 
 TABLE ashcan.declared_reference (
@@ -860,6 +870,10 @@ FUNCTION ashcan_private.command_text(latest ashcan.batch_header, given text DEFA
 FUNCTION ashcan_private.conversion(l ashcan.layout, place integer, a pg_attribute, options jsonb, OUT way text, OUT expression text, OUT given_as text)
   RETURNS record;
 
+FUNCTION ashcan_private.converts_column(commands text, table_name text, column_name text)
+  RETURNS boolean
+  IMMUTABLE;
+
 FUNCTION ashcan_private.covers_keys(root regclass, trigger_name name, relations regclass[])
   RETURNS boolean
   STABLE;
@@ -1369,8 +1383,16 @@ FUNCTION ashcan_private.names_if_marked(source regclass)
 FUNCTION ashcan_private.names_later_member(wanted regtype, layout integer, place integer, batch_ids bigint[])
   RETURNS boolean;
 
+FUNCTION ashcan_private.needs_no_rewrite(old_type regtype, old_modifier integer, new_type regtype, new_modifier integer)
+  RETURNS boolean
+  STABLE;
+
 FUNCTION ashcan_private.note_command(source oid, stack text)
   RETURNS void;
+
+FUNCTION ashcan_private.note_conversions(only_table regclass DEFAULT NULL::regclass)
+  RETURNS void
+  SECURITY DEFINER;
 
 FUNCTION ashcan_private.note_losses(batch bigint, parent oid)
   RETURNS void;
@@ -1914,6 +1936,17 @@ FUNCTION ashcan_private.wanted_triggers(roots regclass[])
   STABLE;
 
 FUNCTION ashcan_private.warns_of_parents(batch bigint, transaction_id bigint)
+  RETURNS boolean
+  STABLE;
+
+FUNCTION ashcan_private.was_converted(l ashcan.layout, place integer, a pg_attribute)
+  RETURNS boolean
+  STABLE;
+
+FUNCTION ashcan_private.was_multiplied(l ashcan.layout, place integer, a pg_attribute, batch_ids bigint[], entry_ids bigint[])
+  RETURNS boolean;
+
+FUNCTION ashcan_private.was_needlessly_rewritten(l ashcan.layout, relation regclass, number smallint)
   RETURNS boolean
   STABLE;
 

@@ -10,11 +10,11 @@ onEachServer("restore after the table has changed", (server) => {
   beforeAll(async () => {
     shared = await trashDatabase(server);
   });
-  const retyped = async (from: string, value: string, to: string) => {
+  const retyped = async (from: string, value: string, to: string, using = "USING NULL") => {
     await shared.sql(`DROP TABLE IF EXISTS t; CREATE TABLE t (id integer PRIMARY KEY, v ${from});
       INSERT INTO t VALUES (10, NULL), (20, '${value}'); SELECT ashcan.protect('t')`);
     const id = await shared.trash("DELETE FROM t");
-    await shared.sql(`ALTER TABLE t ALTER v TYPE ${to} USING NULL`);
+    await shared.sql(`ALTER TABLE t ALTER v TYPE ${to} ${using}`);
     return id;
   };
 
@@ -77,7 +77,7 @@ onEachServer("restore after the table has changed", (server) => {
     ["text", "abc", "varchar(3)", false],
     ["timestamp", "2020-01-02", "timestamptz", false],
   ])("casts %s %s to %s unasked: %s", async (from, value, to, unasked) => {
-    const { problems } = await restore(shared.pool, await retyped(from, value, to), { dry_run: true });
+    const { problems } = await restore(shared.pool, await retyped(from, value, to, ""), { dry_run: true });
     expect(problems.map(({ code }) => code)).toEqual(unasked ? [] : ["type_changed"]);
   });
 

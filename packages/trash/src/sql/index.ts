@@ -54,6 +54,7 @@ import restoresMigration from "./migrations/041-restores.sql?raw";
 import vectorsMigration from "./migrations/050-vectors.sql?raw";
 import singlesMigration from "./migrations/051-singles.sql?raw";
 import typeVersionsMigration from "./migrations/060-type-versions.sql?raw";
+import convertedFieldsMigration from "./migrations/070-converted-fields.sql?raw";
 import type { SqlPackage } from "./package.ts";
 import protectAdopting from "./protect/adopting.sql?raw";
 import protectChecks from "./protect/checks.sql?raw";
@@ -70,6 +71,7 @@ import restoreChildren from "./restore/children.sql?raw";
 import restoreChoose from "./restore/choose.sql?raw";
 import restoreCompare from "./restore/compare.sql?raw";
 import restoreConflicts from "./restore/conflicts.sql?raw";
+import restoreConverted from "./restore/converted.sql?raw";
 import restoreCopy from "./restore/copy.sql?raw";
 import restoreExplain from "./restore/explain.sql?raw";
 import restoreFinish from "./restore/finish.sql?raw";
@@ -114,6 +116,7 @@ export const trashSql: SqlPackage = {
     { number: 50, name: "vectors", sql: vectorsMigration },
     { number: 51, name: "singles", sql: singlesMigration },
     { number: 60, name: "type-versions", sql: typeVersionsMigration },
+    { number: 70, name: "converted-fields", sql: convertedFieldsMigration },
   ],
   routines: [
     ...installerRoutines,
@@ -168,6 +171,7 @@ export const trashSql: SqlPackage = {
     protectAdopting,
     restoreCasts,
     restoreTypes,
+    restoreConverted,
     restoreSteps,
     restoreQueries,
     restoreChoose,

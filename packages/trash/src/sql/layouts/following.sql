@@ -209,7 +209,7 @@ BEGIN
       UNION
       SELECT relation FROM ashcan.protection WHERE wanted
     );
-  PERFORM ashcan_private.note_types();
+  PERFORM ashcan_private.note_types(), ashcan_private.note_conversions();
 END;
 $$;
 

@@ -47,7 +47,7 @@ BEGIN ATOMIC
   SELECT ashcan_private.merge_partitions();
 END;
 
--- After DDL: notes changed types, and protects the newcomers among the tables. It undoes no one's
+-- After DDL: notes changed types and converted columns, and protects the newcomers among the tables. It undoes no one's
 -- DISABLE TRIGGER for its own sake.
 CREATE OR REPLACE FUNCTION ashcan_private.follow_ddl()
 RETURNS event_trigger
@@ -76,6 +76,9 @@ BEGIN
       AND NOT command.in_extension
       AND command.schema_name NOT IN ('ashcan', 'ashcan_private', 'ashcan_raw')
   LOOP
+    IF TG_TAG = 'ALTER TABLE' THEN
+      PERFORM ashcan_private.note_conversions(touched.root);
+    END IF;
     missing := ARRAY(SELECT name FROM ashcan_private.trigger_changes(ARRAY[touched.root]) WHERE fault = 'missing');
     IF
       missing && '{ashcan_capture,ashcan_moved}'

@@ -133,7 +133,12 @@ BEGIN
         'column_renamed', name, item.name, format('The column %I is now %I.', l.names[item.place], item.name)
       );
     END IF;
-    IF conversion.way = 'unsafe' AND ashcan_private.holds_values(l.id, item.place, batch_ids, entry_ids) THEN
+    IF
+      conversion.way = 'unsafe' AND ashcan_private.holds_values(l.id, item.place, batch_ids, entry_ids)
+      OR conversion.way = 'cast'
+      AND (options -> 'cast')::boolean IS NOT TRUE
+      AND ashcan_private.was_multiplied(l, item.place, item.attribute, batch_ids, entry_ids)
+    THEN
       step.problems := step.problems || ashcan_private.type_problem(l, item.place, item.attribute, options);
     ELSIF conversion.way <> 'same' THEN
       step.notes := step.notes || ashcan_private.remark(

@@ -1,5 +1,6 @@
 -- Columns whose type has changed since the delete. Postgres keeps no trace of an ALTER's USING expression, so a value
--- is cast unasked only where the new type is the old one with more room, or where Ashcan made the change.
+-- is cast unasked only where Ashcan made the change, or where the new type is the old one with more room and nothing
+-- shows that the values were converted.
 
 CREATE OR REPLACE FUNCTION ashcan_private.is_widening(
   old_type regtype,
@@ -192,7 +193,9 @@ BEGIN
   way := CASE
     WHEN own
     OR (options -> 'cast')::boolean
-    OR NOT misread AND ashcan_private.is_widening(old_type, l.modifiers[place], new_type, a.atttypmod)
+    OR NOT misread
+    AND ashcan_private.is_widening(old_type, l.modifiers[place], new_type, a.atttypmod)
+    AND NOT ashcan_private.was_converted(l, place, a)
     -- A copy may show any value as text.
     OR options -> 'destination' IS NOT NULL AND new_type IN ('text'::regtype, 'varchar'::regtype) THEN 'cast'
     ELSE 'unsafe'
