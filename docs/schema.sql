@@ -874,6 +874,10 @@ FUNCTION ashcan_private.converts_column(commands text, table_name text, column_n
   RETURNS boolean
   IMMUTABLE;
 
+FUNCTION ashcan_private.count_links(layout integer, batch_ids bigint[], entry_ids bigint[])
+  RETURNS bigint
+  STABLE;
+
 FUNCTION ashcan_private.covers_keys(root regclass, trigger_name name, relations regclass[])
   RETURNS boolean
   STABLE;
@@ -1079,6 +1083,10 @@ FUNCTION ashcan_private.has_fresh_keys(relation regclass, columns text[], transa
   RETURNS boolean
   STABLE;
 
+FUNCTION ashcan_private.has_link_columns(l ashcan.layout)
+  RETURNS boolean
+  STABLE;
+
 FUNCTION ashcan_private.has_own_cast(target regtype)
   RETURNS boolean
   STABLE;
@@ -1260,11 +1268,22 @@ FUNCTION ashcan_private.leave_conflicts(steps ashcan_private.step[], batch_ids b
 FUNCTION ashcan_private.link_conversions(link_ids integer[], options jsonb)
   RETURNS TABLE(layout_id integer, place integer, way text, given_as text, problem jsonb);
 
+FUNCTION ashcan_private.link_identity(l ashcan.layout)
+  RETURNS integer[]
+  STABLE;
+
 FUNCTION ashcan_private.link_keys(child regclass)
   RETURNS ashcan_private.link_key[];
 
 FUNCTION ashcan_private.link_layout(child regclass, key ashcan_private.link_key)
   RETURNS ashcan.layout;
+
+FUNCTION ashcan_private.link_row_key(l ashcan.layout)
+  RETURNS integer[]
+  STABLE;
+
+FUNCTION ashcan_private.links_of_trashed_rows(l ashcan.layout, batch_ids bigint[], entry_ids bigint[], later_batches bigint[])
+  RETURNS TABLE(link ashcan_private.row_address, batch bigint, entry bigint, place integer, link_fields integer[], was text[], applies boolean);
 
 FUNCTION ashcan_private.list(pattern text, items text[], separator text DEFAULT ', '::text)
   RETURNS text
@@ -1614,8 +1633,15 @@ FUNCTION ashcan_private.register_schema(name text)
   RETURNS void
   SECURITY DEFINER;
 
-FUNCTION ashcan_private.relink_sql(plan ashcan_private.link_plan)
+FUNCTION ashcan_private.relink(l ashcan.layout, batch_ids bigint[], entry_ids bigint[], options jsonb, path text, OUT restored bigint, OUT notes jsonb, OUT problems jsonb)
+  RETURNS record;
+
+FUNCTION ashcan_private.relink_sql(plan ashcan_private.link_plan, left_out ashcan_private.row_address[])
   RETURNS text;
+
+FUNCTION ashcan_private.relink_trashed(layout integer, batch_ids bigint[], entry_ids bigint[], actor text, OUT links ashcan_private.row_address[], OUT restored bigint, OUT held bigint, OUT held_batch bigint)
+  RETURNS record
+  SECURITY DEFINER;
 
 FUNCTION ashcan_private.remark(code text, relation text, column_name text, message text)
   RETURNS jsonb

@@ -6,7 +6,7 @@ export interface AuditRecord {
   /** Ascending; the cursor of a list. */
   position: number;
   at: string;
-  /** Ours are `purge`, `expire`, `restore`, `copy`, `hold`, `release`, `unprotect` and `configure`. */
+  /** Ours are `purge`, `expire`, `restore`, `relink`, `copy`, `hold`, `release`, `unprotect` and `configure`. */
   action: string;
   actor: string;
   /** The database role that did it. */

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { getBatch, restore } from "../src/index.ts";
-import { onEachServer, trashDatabase } from "./support.ts";
+import { getBatch, listAuditRecords, restore } from "../src/index.ts";
+import { begin, ENCODINGS, onEachServer, trashDatabase } from "./support.ts";
 
 const TASKS = `
   CREATE TABLE people (id integer PRIMARY KEY, boss integer REFERENCES people ON DELETE SET NULL);
@@ -60,6 +60,128 @@ onEachServer("links that a delete cut", (server) => {
       links_restored: 6,
     });
     expect([await db.contents("marks"), await db.contents("pins")]).toEqual(before);
+  });
+
+  test("find a changed row by a unique key where there is no primary key", async () => {
+    const db = await trashDatabase(
+      server,
+      `${TASKS} CREATE TABLE desks (note text UNIQUE, room text NOT NULL, seat integer NOT NULL, UNIQUE (seat, room) INCLUDE (note),
+         person integer REFERENCES people ON DELETE SET NULL);
+       INSERT INTO desks VALUES ('a', 'hall', 1, 3), ('b', 'hall', 2, NULL);
+       SELECT ashcan.sync(); DELETE FROM people WHERE id = 3`,
+    );
+    await db.sql("UPDATE desks SET note = NULL; ALTER TABLE desks ALTER note TYPE integer USING NULL");
+    await restore(db.pool, 1);
+    expect(await db.contents("desks")).toEqual(["(,hall,1,3)", "(,hall,2,)"]);
+  });
+
+  test("refuse the restore while a changed row has no key, unless they are given up", async () => {
+    const db = await trashDatabase(
+      server,
+      `${TASKS} CREATE TABLE marks (note text, gone text, person integer REFERENCES people ON DELETE SET NULL,
+         size integer GENERATED ALWAYS AS (length(note)) ${server.version >= 18 ? "VIRTUAL" : "STORED"});
+       INSERT INTO marks VALUES ('a', 'x', 3), ('b', 'x', 3); SELECT ashcan.sync(); DELETE FROM people WHERE id = 3`,
+    );
+    await db.sql("ALTER TABLE marks DROP gone");
+    expect(await restore(db.pool, 1, { dry_run: true })).toMatchObject({ restorable: true, links_skipped: 0 });
+    await db.sql("UPDATE marks SET note = 'c' WHERE note = 'b'");
+    await expect(restore(db.pool, 1)).rejects.toMatchObject({
+      code: "links_lost",
+      message: expect.stringMatching("public.marks, 1 cannot be put back, because the table has no key"),
+    });
+    expect(await db.contents("marks")).toEqual(["(a,,1)", "(c,,1)"]);
+    expect(await restore(db.pool, 1, { skip_conflicts: true })).toMatchObject({
+      links_skipped: 1,
+      notes: [{ code: "links_lost", table: "public.marks" }],
+    });
+    expect(await db.contents("marks")).toEqual(["(a,3,1)", "(c,,1)"]);
+  });
+
+  test("refuse the restore after their rows' key was dropped, but not after their own column was", async () => {
+    const db = await trashDatabase(server, `${TASKS} DELETE FROM people WHERE id = 3; ALTER TABLE tasks DROP id`);
+    await expect(restore(db.pool, 1)).rejects.toMatchObject({ code: "links_lost" });
+    await db.sql("ALTER TABLE tasks DROP reviewer");
+    expect(await restore(db.pool, 1)).toMatchObject({ row_count: 1, notes: [{ code: "links_lost" }] });
+  });
+
+  test.each(ENCODINGS)(
+    "come back with a child that is restored after its parent, from $encoding",
+    async ({ copies }) => {
+      const db = await trashDatabase(
+        server,
+        `${TASKS} SELECT ashcan.protect('tasks'); INSERT INTO tasks (id, owner) SELECT 10 + i, 1 FROM generate_series(1, ${copies}) i`,
+      );
+      const parents = await db.trash("DELETE FROM people WHERE id IN (1, 2)");
+      await db.sql("UPDATE tasks SET owner = 3 WHERE id = 2; DELETE FROM tasks WHERE id = 1");
+      await db.sql("ALTER TABLE tasks DROP secret; DELETE FROM tasks");
+      await db.sql("INSERT INTO tasks VALUES (3, NULL, NULL); DELETE FROM tasks");
+      const report = await restore(db.pool, parents);
+      expect(report).toMatchObject({ links_restored: 5 + copies, links_skipped: 1 });
+      expect(report.notes).toContainEqual(expect.objectContaining({ code: "links_in_trash", table: "public.tasks" }));
+
+      expect(
+        await db.value("SELECT count(*) FROM ashcan.search('2', only_table => 'tasks', only_column => 'owner')"),
+      ).toBe("1");
+      await db.sql("SELECT ashcan.restore_all('{2,3}', drop_columns => true)");
+      expect(await db.contents("(SELECT * FROM tasks WHERE id < 10)")).toEqual([
+        "(1,1,2)",
+        "(2,3,1)",
+        "(3,2,3)",
+        "(4,,3)",
+      ]);
+      expect(await db.value("SELECT count(*)::integer FROM tasks WHERE id > 10 AND owner = 1")).toBe(copies);
+    },
+  );
+
+  test("go to their own row in the trash, and not to a live one that has taken its key", async () => {
+    const db = await trashDatabase(server, `${TASKS} SELECT ashcan.protect('tasks')`);
+    await db.sql("DELETE FROM people WHERE id = 2");
+    await db.sql("ALTER TABLE tasks ALTER id TYPE bigint; DELETE FROM tasks WHERE id = 3");
+    await db.sql("INSERT INTO tasks VALUES (3, 'stranger', NULL, NULL)");
+    await restore(db.pool, 1, { actor: "ann" });
+    expect(await db.value("SELECT owner FROM tasks WHERE id = 3")).toBeNull();
+    expect(await listAuditRecords(db.pool, { action: "relink" })).toMatchObject([{ actor: "ann", batch_ids: [2] }]);
+
+    await db.sql("DELETE FROM tasks WHERE id = 3");
+    await restore(db.pool, 2);
+    expect(await db.value("SELECT owner FROM tasks WHERE id = 3")).toBe(2);
+  });
+
+  test("go to their own row when it is restored with them, while a later one with its key stays", async () => {
+    const db = await trashDatabase(server, `${TASKS} SELECT ashcan.protect('tasks')`);
+    await db.sql("DELETE FROM people WHERE id = 2; DELETE FROM tasks WHERE id = 3");
+    await db.sql("INSERT INTO tasks VALUES (3, 'stranger', NULL, NULL); DELETE FROM tasks WHERE id = 3");
+    await db.sql("SELECT ashcan.restore_all('{1,2}')");
+    expect(await db.value("SELECT owner FROM tasks WHERE id = 3")).toBe(2);
+    expect(await db.value("SELECT data FROM ashcan.rows(3)")).toMatchObject({ secret: "stranger", owner: null });
+  });
+
+  test("change no batch that is under a hold, and ask for that one first", async () => {
+    const db = await trashDatabase(server, `${TASKS} SELECT ashcan.protect('tasks')`);
+    await db.sql("DELETE FROM people WHERE id = 2; DELETE FROM tasks WHERE id = 3; SELECT ashcan.hold(2)");
+    await expect(restore(db.pool, 1)).rejects.toMatchObject({
+      code: "links_lost",
+      message: expect.stringMatching("batch 2, which is under a legal hold. Restore that batch first"),
+    });
+    await restore(db.pool, 2);
+    await restore(db.pool, 1);
+    expect(await db.value("SELECT owner FROM tasks WHERE id = 3")).toBe(2);
+  });
+
+  test("wait for a restore of their row that is under way", async () => {
+    const db = await trashDatabase(server, `${TASKS} SELECT ashcan.protect('tasks')`);
+    await db.sql("DELETE FROM people WHERE id = 2; DELETE FROM tasks WHERE id = 3");
+    const other = await begin(db.pool);
+    await other.query("SELECT ashcan.restore(2)");
+    const restoring = restore(db.pool, 1);
+    await expect
+      .poll(() => db.value("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND usename = user"), {
+        timeout: 60_000,
+      })
+      .toBe("1");
+    await other.commit();
+    expect(await restoring).toMatchObject({ links_skipped: 0 });
+    expect(await db.value("SELECT owner FROM tasks WHERE id = 3")).toBe(2);
   });
 
   test("are not confused with an update, by hand or by cascade", async () => {

@@ -81,9 +81,11 @@ import restoreParents from "./restore/parents.sql?raw";
 import restorePlan from "./restore/plan.sql?raw";
 import restorePurgedParents from "./restore/purged-parents.sql?raw";
 import restoreQueries from "./restore/queries.sql?raw";
+import restoreRelink from "./restore/relink.sql?raw";
 import restoreRestore from "./restore/restore.sql?raw";
 import restoreSequences from "./restore/sequences.sql?raw";
 import restoreSteps from "./restore/steps.sql?raw";
+import restoreTrashedLinks from "./restore/trashed-links.sql?raw";
 import restoreTriggers from "./restore/triggers.sql?raw";
 import restoreTypes from "./restore/types.sql?raw";
 import tables from "./tables.json" with { type: "json" };
@@ -183,6 +185,8 @@ export const trashSql: SqlPackage = {
     restoreExplain,
     restoreCompare,
     restoreLinks,
+    restoreTrashedLinks,
+    restoreRelink,
     restoreInsert,
     restorePlan,
     restoreTriggers,

@@ -50,7 +50,7 @@ export function RestoreOptions({ report, options, change }: Changing & { report:
   return (
     <>
       {checkbox("with_children", seen.has("children_left"))}
-      {checkbox("skip_conflicts", Boolean(report?.conflict_count))}
+      {checkbox("skip_conflicts", Boolean(report?.conflict_count) || seen.has("links_lost"))}
       {checkbox("reparent", seen.has("parent_replaced"))}
       <DroppedColumns report={report} change={change} />
       {seen.has("type_changed") && (

@@ -170,7 +170,7 @@ DECLARE
   undo text[] := '{}';
   counts bigint[];
   changes jsonb := '[]';
-  plan ashcan_private.link_plan;
+  relinked record;
   relation regclass;
   layout ashcan.layout;
 BEGIN
@@ -224,10 +224,14 @@ BEGIN
       JOIN ashcan.layout l USING (id)
     ORDER BY u.place DESC
   LOOP
-    plan := ashcan_private.plan_links(layout, options);
-    CONTINUE WHEN plan.child IS NULL;
-    links_restored := links_restored + ashcan_private.run(ashcan_private.relink_sql(plan), path, batch_ids, entry_ids);
+    relinked := ashcan_private.relink(layout, batch_ids, entry_ids, options, path);
+    links_restored := links_restored + relinked.restored;
+    notes := notes || relinked.notes;
+    problems := problems || relinked.problems;
   END LOOP;
+  IF problems <> '[]' THEN
+    RETURN;
+  END IF;
   PERFORM ashcan_private.check_deferred(linked, path);
   IF in_doubt THEN
     changes := changes || ashcan_private.find_changes(
@@ -236,7 +240,7 @@ BEGIN
   END IF;
 
   SELECT
-    coalesce(
+    notes || coalesce(
       jsonb_agg(
         ashcan_private.remark(
           'values_kept', t::text, NULL, 'A trigger set other values on insert; the deleted ones were kept instead.'

@@ -1,4 +1,54 @@
--- Putting back the links that ON DELETE SET NULL cut.
+-- Reading and choosing the links that ON DELETE SET NULL cut. relink.sql puts them back.
+
+-- The places of the fields by which a link's row is found. Without a primary key the link has the whole row, and any
+-- unique key of NOT NULL columns in it will do. NULL if there is none.
+CREATE OR REPLACE FUNCTION ashcan_private.link_row_key(l ashcan.layout)
+RETURNS integer[]
+LANGUAGE plpgsql STABLE
+AS $$
+DECLARE
+  size integer := cardinality(l.names) - 2 * l.link_size;
+  numbers smallint[];
+BEGIN
+  IF l.key_names <> '{}' THEN
+    RETURN ARRAY(SELECT generate_series(1, size));
+  END IF;
+  numbers := ashcan_private.numbers_now(l);
+  RETURN (
+    SELECT array_agg(array_position(numbers[:size], number))
+    FROM
+      pg_index i,
+      unnest(i.indkey[:i.indnkeyatts - 1]) number
+      LEFT JOIN pg_attribute a ON a.attrelid = ashcan_private.table_of(l) AND a.attnum = number
+    WHERE i.indrelid = ashcan_private.table_of(l) AND i.indisunique AND i.indisvalid AND i.indpred IS NULL
+    GROUP BY i.indexrelid, i.indisprimary
+    HAVING every(a.attnotnull IS TRUE AND array_position(numbers[:size], number) IS NOT NULL)
+    ORDER BY i.indisprimary DESC, i.indexrelid
+    LIMIT 1
+  );
+END;
+$$;
+
+-- The places of all fields that identify a link's row: those of its key, or else all whose columns are still there.
+-- A trigger sees no value of a virtual column, so the link has none.
+CREATE OR REPLACE FUNCTION ashcan_private.link_identity(l ashcan.layout)
+RETURNS integer[]
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+  RETURN coalesce(
+    ashcan_private.link_row_key(l),
+    ARRAY(
+      SELECT place
+      FROM
+        unnest(trim_array(ashcan_private.numbers_now(l), 2 * l.link_size)) WITH ORDINALITY f (number, place)
+        JOIN pg_attribute a ON a.attrelid = ashcan_private.table_of(l) AND a.attnum = f.number
+      WHERE a.attgenerated <> 'v'
+      ORDER BY place
+    )::integer[]
+  );
+END;
+$$;
 
 -- NULL if the table or one of the columns is gone. The plan's query takes its entry ids from the parameter named here.
 CREATE OR REPLACE FUNCTION ashcan_private.plan_links(l ashcan.layout, options jsonb, entry_ids text DEFAULT '$2')
@@ -9,13 +59,15 @@ DECLARE
   plan ashcan_private.link_plan;
   numbers smallint[] := ashcan_private.numbers_now(l);
   size integer := cardinality(l.names) - 2 * l.link_size;
+  identity integer[] := ashcan_private.link_identity(l);
+  identity_numbers smallint[] := ARRAY(SELECT numbers[place] FROM unnest(identity) place);
 BEGIN
   plan.child := ashcan_private.table_of(l);
-  IF plan.child IS NULL OR array_position(numbers, NULL) IS NOT NULL THEN
+  IF plan.child IS NULL OR array_position(identity_numbers || numbers[size + 1:], NULL) IS NOT NULL THEN
     RETURN NULL;
   END IF;
-  plan.identity := ashcan_private.column_names(plan.child, numbers[:size]);
-  plan.keyed := l.key_names <> '{}';
+  plan.identity := ashcan_private.column_names(plan.child, identity_numbers);
+  plan.keyed := ashcan_private.link_row_key(l) IS NOT NULL;
   plan.key := ashcan_private.column_names(plan.child, numbers[size + 1:size + l.link_size]);
   SELECT confrelid, ashcan_private.column_names(confrelid, confkey)
   INTO plan.parent, plan.parent_key
@@ -30,7 +82,7 @@ BEGIN
       'SELECT batch_id, entry_id, place, %s FROM %s',
       string_agg(
         (ashcan_private.conversion(l, f.place::integer, a, options)).expression || ' AS ' || CASE
-          WHEN f.place <= size THEN 'i' || f.place
+          WHEN f.place <= size THEN 'i' || array_position(identity, f.place::integer)
           WHEN f.place <= size + l.link_size THEN 'n' || f.place - size
           ELSE 'o' || f.place - size - l.link_size
         END,
@@ -41,7 +93,8 @@ BEGIN
   INTO plan.query
   FROM
     unnest(numbers) WITH ORDINALITY f (number, place)
-    JOIN pg_attribute a ON a.attrelid = plan.child AND a.attnum = f.number;
+    JOIN pg_attribute a ON a.attrelid = plan.child AND a.attnum = f.number
+  WHERE f.place > size OR f.place = ANY (identity);
   RETURN plan;
 END;
 $$;
@@ -58,49 +111,10 @@ BEGIN
       unnest(ashcan_private.numbers_now(l)) WITH ORDINALITY f (number, place),
       pg_attribute a,
       ashcan_private.conversion(l, f.place::integer, a, options) c
-    WHERE l.id = ANY (link_ids) AND (a.attrelid, a.attnum) = (ashcan_private.table_of(l)::oid, f.number);
-END;
-$$;
-
--- Updates the rows whose link is still as the delete left it, and whose parent is there. Of two cuts, the later wins.
-CREATE OR REPLACE FUNCTION ashcan_private.relink_sql(plan ashcan_private.link_plan)
-RETURNS text
-LANGUAGE plpgsql
-AS $$
-DECLARE
-  identity text := format('pg_catalog.concat(ROW(%s))', ashcan_private.list('l.i%2$s', plan.identity));
-  links text := format(
-    '(SELECT l.*, pg_catalog.row_number() OVER (PARTITION BY %s ORDER BY batch_id DESC, entry_id DESC) AS turn
-      FROM (%s) l) l',
-    identity, plan.query
-  );
-  condition text;
-BEGIN
-  IF plan.keyed THEN
-    condition := 'l.turn = 1 AND ' || ashcan_private.equal_sql(
-      plan.child, plan.identity, 't', ashcan_private.numbered('l.i', plan.identity)
-    );
-  ELSE
-    -- Rows that are alike in every column are interchangeable, so they are paired with their links by counting.
-    links := links || format(
-      ', (SELECT *, pg_catalog.row_number() OVER (PARTITION BY whole) AS turn
-          FROM (SELECT tableoid AS relation, ctid AS address, pg_catalog.concat(ROW(%s)) AS whole FROM %s t) w) live',
-      ashcan_private.list('t.%I', plan.identity), plan.child
-    );
-    condition := format(
-      'live.whole = %s AND live.turn = l.turn AND t.tableoid = live.relation AND t.ctid = live.address', identity
-    );
-  END IF;
-  RETURN format(
-    'UPDATE %s t SET %s FROM %s WHERE %s AND pg_catalog.record_image_eq(ROW(%s), ROW(%s))', plan.child,
-    ashcan_private.list('%I = l.o%s', plan.key), links, condition, ashcan_private.list('t.%I', plan.key),
-    ashcan_private.list('l.n%2$s', plan.key)
-  ) || coalesce(
-    ' AND EXISTS (SELECT FROM ' || plan.parent || ' p WHERE ' || ashcan_private.equal_sql(
-      plan.parent, plan.parent_key, 'p', ashcan_private.numbered('l.o', plan.key)
-    ) || ')',
-    ''
-  );
+    WHERE
+      l.id = ANY (link_ids)
+      AND (a.attrelid, a.attnum) = (ashcan_private.table_of(l)::oid, f.number)
+      AND (f.place > cardinality(l.names) - 2 * l.link_size OR f.place = ANY (ashcan_private.link_identity(l)));
 END;
 $$;
 
