@@ -90,6 +90,20 @@ describe.skipIf(cannotRun)("finding rows and bringing them back, as a role that 
     expect(await ids("raced_orders")).toEqual([1, 2, 5, 6]);
   });
 
+  test("a link whose row cannot be found is given up only on request", async () => {
+    await app.sql(`CREATE TABLE authors (id int PRIMARY KEY); INSERT INTO authors VALUES (1), (2);
+      CREATE TABLE scraps (body text, author int REFERENCES authors ON DELETE SET NULL); INSERT INTO scraps VALUES ('a', 1);
+      SELECT ashcan.protect('authors')`);
+    const id = await app.deleted("DELETE FROM authors");
+    await app.sql("UPDATE scraps SET body = 'b'");
+    const page = await preview(id);
+    await shows(dialog(page), "1 cannot be put back");
+    await page.getByLabel("Skip the rows that conflict").check();
+    await shows(dialog(page), "Cut links that are given up");
+    await button(page, "Restore 2 rows").click();
+    await expect.poll(() => ids("authors")).toEqual([1, 2]);
+  });
+
   test("rows whose parent's key has gone to another are attached to it only on request", async () => {
     await family("heirs", 1);
     const id = await app.deleted("DELETE FROM heirs");

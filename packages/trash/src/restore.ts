@@ -21,7 +21,7 @@ export interface RestoreOptions extends Attribution {
   table?: string;
   /** Also the rows that refer to the chosen ones and were deleted in the same transaction, at any depth. */
   with_children?: boolean;
-  /** Leave the rows that cannot go back in the trash, with their children, and restore the rest. */
+  /** Leave the rows that cannot go back in the trash with their children, give up such links, and restore the rest. */
   skip_conflicts?: boolean;
   /** How many conflicts a dry run lists; by default, all. */
   most_conflicts?: number;

@@ -21,7 +21,8 @@ interface Changing {
 
 const HINTS: Record<Switch, string> = {
   with_children: "Rows that refer to these, and were deleted in the same transaction.",
-  skip_conflicts: "They stay in the trash with their children, and the others go back.",
+  skip_conflicts:
+    "They stay in the trash with their children, and the others go back. Links that cannot be put back are given up.",
   reparent: "The rows then belong to whichever row has their parent's key now.",
 };
 

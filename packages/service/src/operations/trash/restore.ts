@@ -33,7 +33,9 @@ const options = {
   skip_conflicts: z
     .boolean()
     .default(false)
-    .describe("Restore what fits; rows that conflict stay, with their children"),
+    .describe(
+      "Restore what fits; rows that conflict stay, with their children, and links that cannot go back are given up",
+    ),
   reparent: z.boolean().default(false).describe("Give rows to whichever row has their parent's key now"),
   cast: z.boolean().default(false).describe("Cast the values of columns whose type has changed"),
   into: tableName.optional().describe("Copy the rows to this new or replacement table; the batch stays in the trash"),
