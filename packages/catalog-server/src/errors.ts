@@ -30,6 +30,16 @@ export function refusal(reason: string, advice: string): SqlError {
   return new SqlError("55000", `${reason} Nothing was committed. ${advice}`);
 }
 
+/** It leaves out the error's message, which may have a path, and so a partition's value. */
+export function unreachableFiles(error: Error): SqlError {
+  const { code, name } = (error.cause ?? error) as NodeJS.ErrnoException;
+  return refusal(
+    `\`ashcan serve\` cannot give the files that DuckDB wrote a second name (${code ?? name}), so DuckDB could delete them after a crash.`,
+    "Start it in DuckDB's folder, with the right to read, write and delete under the data path. To accept that risk " +
+      "instead, start it with --allow-unreachable-files.",
+  );
+}
+
 export function unsupported(what: string): SqlError {
   return new SqlError(
     "0A000",

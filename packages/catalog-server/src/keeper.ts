@@ -19,6 +19,7 @@ export interface ServeOptions {
   readonly password?: string | undefined;
   readonly workingCopy?: string | undefined;
   readonly turnWaitMs?: number | undefined;
+  readonly allowUnreachableFiles?: boolean | undefined;
   warn(text: string): void;
 }
 
@@ -100,9 +101,9 @@ class Worker {
 }
 
 export async function serveCatalog(options: ServeOptions): Promise<CatalogServer> {
-  const { port, workingCopy, turnWaitMs = TURN_WAIT_MS } = options;
+  const { port, workingCopy, turnWaitMs = TURN_WAIT_MS, allowUnreachableFiles = false } = options;
   const password = options.password || randomBytes(16).toString("hex");
-  const forWorker: WorkerOptions = { password, workingCopy, turnWaitMs, catalog: options.worker.catalog };
+  const forWorker: WorkerOptions = { password, workingCopy, turnWaitMs, allowUnreachableFiles, catalog: options.worker.catalog };
   let worker: Worker | undefined;
   let allOver: Promise<unknown> = Promise.resolve();
   const running = (): Worker => {

@@ -8,6 +8,8 @@ export interface WorkerOptions {
   readonly workingCopy: string | undefined;
   /** How long a transaction waits for its turn on the embedded one. */
   readonly turnWaitMs: number;
+  /** Commit a file under DuckDB's own name where it cannot be given another. */
+  readonly allowUnreachableFiles: boolean;
   /** Plain JSON, from which the worker's program opens the catalog. */
   readonly catalog: unknown;
 }

@@ -3,7 +3,8 @@ import { randomBytes } from "node:crypto";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { SlateCatalog } from "@ashcan/catalog-slatedb";
-import { Committer } from "./commit/committer.ts";
+import { Committer, type Witness } from "./commit/committer.ts";
+import { NewFiles } from "./commit/new-files.ts";
 import { WRITER } from "./commit/outcome.ts";
 import { Connection } from "./connection.ts";
 import { Edition } from "./copy/edition.ts";
@@ -46,7 +47,7 @@ export class Server implements Shared {
     catalog: SlateCatalog,
     copy: WorkingCopy,
     listing: Listing,
-    password: string,
+    { password, allowUnreachableFiles }: WorkerOptions,
     { tell }: Surroundings,
   ) {
     this.catalog = catalog;
@@ -54,11 +55,12 @@ export class Server implements Shared {
     this.listing = listing;
     this.password = password;
     this.tell = tell;
-    this.committer = new Committer(catalog, listing.id, {
+    const witness: Witness = {
       attempting: (client, ticket) => this.owe(client, { for: "commit", ticket }),
       committed: (before, after) => copy.advance(before, after),
       warn: (text) => void tell({ type: "warning", text }),
-    });
+    };
+    this.committer = new Committer(catalog, listing.id, witness, new NewFiles(witness.warn, allowUnreachableFiles));
     void this.follow();
   }
 
@@ -74,7 +76,7 @@ export class Server implements Shared {
     };
     const [engine, [listing, first]] = await Promise.all([starting, read()]);
     try {
-      return new Server(catalog, await WorkingCopy.open(catalog, engine, first), listing, options.password, around);
+      return new Server(catalog, await WorkingCopy.open(catalog, engine, first), listing, options, around);
     } catch (error) {
       await engine.close().then(() => withdraw(catalog, id));
       throw error;

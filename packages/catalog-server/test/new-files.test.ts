@@ -1,5 +1,5 @@
 // The second names under which the catalog takes DuckDB's files. test/faults kills the server around them.
-import { readdirSync } from "node:fs";
+import { mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { ListObjectVersionsCommand } from "@aws-sdk/client-s3";
 import { beforeAll, describe, expect, test } from "vitest";
@@ -58,14 +58,37 @@ describe.skipIf(!has.ducklake)("a served commit's new files", () => {
     expect(server.warnings()).toBe("");
   });
 
-  test("where the server cannot reach them, commits go on, and it says so once", async () => {
-    site = await servedLake(duckdb, "embedded");
+  async function elsewhere(...flags: string[]) {
+    site = await servedLake(duckdb, "embedded", ...flags);
     const server = await site.serve();
-    await site.attach(server);
-    const lake = await attach(duckdb, server.url, `(DATA_PATH '${site.folder}/elsewhere/', OVERRIDE_DATA_PATH true)`);
-    await lake.run("CREATE TABLE t AS SELECT range AS id FROM range(20); INSERT INTO t FROM range(20, 40)");
+    const first = await site.attach(server);
+    await first.run("CREATE TABLE t AS SELECT range AS id FROM range(5)");
+    return attach(duckdb, server.url, `(DATA_PATH '${site.folder}/elsewhere/', OVERRIDE_DATA_PATH true)`);
+  }
+
+  test("where the server cannot reach them, their commit is refused, and others go on", async () => {
+    const lake = await elsewhere();
+    for (const statement of ["INSERT INTO t FROM range(20, 40)", "CALL ducklake_flush_inlined_data('lake')"])
+      await expect(lake.run(statement)).rejects.toThrow(/second name \(ENOENT\).*--allow-unreachable-files/);
+    await lake.run("INSERT INTO t VALUES (5)");
+    expect([await lake.ids("t"), namesIn(join(site.folder, "elsewhere"))]).toEqual([range(0, 6), []]);
+  });
+
+  test("where it can reach only some, the refused commit leaves none behind", async () => {
+    const lake = await elsewhere();
+    await lake.run("CREATE TABLE u (id INT)");
+    mkdirSync(join(site.folder, "elsewhere/main/u"), { recursive: true });
+    mkdirSync(join(site.folder, "data/main"), { recursive: true });
+    symlinkSync(join(site.folder, "elsewhere/main/u"), join(site.folder, "data/main/u"));
+    await expect(
+      lake.run("BEGIN; INSERT INTO u FROM range(20); INSERT INTO t FROM range(20, 40); COMMIT"),
+    ).rejects.toThrow(/second name/);
+    expect([await lake.ids("u"), namesIn(join(site.folder, "elsewhere"))]).toEqual([[], []]);
+  });
+
+  test("--allow-unreachable-files commits them under DuckDB's names", async () => {
+    const lake = await elsewhere("--allow-unreachable-files");
+    await lake.run("INSERT INTO t FROM range(5, 40)");
     expect(await lake.ids("t")).toEqual(range(0, 40));
-    await server.stop();
-    expect(server.warnings().match(/cannot reach the files that DuckDB writes \(ENOENT\)/g)).toHaveLength(1);
   });
 });

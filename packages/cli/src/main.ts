@@ -55,6 +55,7 @@ program
   .option("--port <n>", "The port on 127.0.0.1; 0 picks a free one", port, 4610)
   .option("--working-copy <url>", "Keep the working copy in a scratch schema of this Postgres, not in memory")
   .option("--turn-wait <seconds>", "How long a transaction waits for the embedded working copy (15)", seconds)
+  .option("--allow-unreachable-files", "Commit files that the server cannot reach, though a crash can then lose them")
   .action(async (_, command: Command) => (await import("./serve.ts")).serve(command.optsWithGlobals()));
 
 /** A command of the trash starts in half the time without the catalogs, sources and erasure. */

@@ -26,8 +26,15 @@ function welcome(location: string, url: string, isEmpty: boolean): string {
 ${isEmpty ? "The catalog is empty, so DATA_PATH chooses where its Parquet files will be. " : ""}Ctrl-C stops the server.`;
 }
 
-export async function serve(flags: Flags & { port: number; workingCopy?: string; turnWait?: number }): Promise<void> {
-  const { port, workingCopy, turnWait } = flags;
+interface ServeFlags extends Flags {
+  readonly port: number;
+  readonly workingCopy?: string;
+  readonly turnWait?: number;
+  readonly allowUnreachableFiles?: boolean;
+}
+
+export async function serve(flags: ServeFlags): Promise<void> {
+  const { port, workingCopy, turnWait, allowUnreachableFiles } = flags;
   if (workingCopy !== undefined && !(/^postgres(ql)?:\/\//.test(workingCopy) && URL.canParse(workingCopy)))
     throw invalidSetting("--working-copy", "must be a URL that begins with postgres://");
   requireEngines("`ashcan serve`", ["@slatedb/uniffi", ...(workingCopy ? [] : ["@electric-sql/pglite"])], import.meta);
@@ -41,6 +48,7 @@ export async function serve(flags: Flags & { port: number; workingCopy?: string;
     password: process.env.ASHCAN_SERVE_PASSWORD,
     workingCopy,
     turnWaitMs: turnWait && turnWait * 1000,
+    allowUnreachableFiles,
     warn: (text) => console.error(printable(`Warning: ${text}`)),
   });
   try {

@@ -6,7 +6,7 @@ import type { Edits, PagedView } from "@ashcan/catalog-pages";
 import type { SlateCatalog } from "@ashcan/catalog-slatedb";
 import { hasCode } from "@ashcan/core";
 import { asSqlError, conflict, stopping } from "../errors.ts";
-import { NewFiles, type Renaming } from "./new-files.ts";
+import type { NewFiles, Renaming } from "./new-files.ts";
 import { memoryOf, type Ticket, WRITER, wasMade } from "./outcome.ts";
 import type { Offer, Place } from "./place.ts";
 import { isTidying, type Proposal, planCommit } from "./plan.ts";
@@ -64,11 +64,11 @@ export class Committer {
   private line: Promise<unknown> = Promise.resolve();
   private serial = 0;
 
-  constructor(catalog: SlateCatalog, server: string, witness: Witness) {
+  constructor(catalog: SlateCatalog, server: string, witness: Witness, newFiles: NewFiles) {
     this.catalog = catalog;
     this.server = server;
     this.witness = witness;
-    this.newFiles = new NewFiles(witness.warn);
+    this.newFiles = newFiles;
   }
 
   /** Asks for the lease while the working copy still runs the commit's statements, for which it does not wait long. */

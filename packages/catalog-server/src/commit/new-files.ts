@@ -16,6 +16,7 @@ import {
 } from "@ashcan/catalog";
 import { type DataLocation, type Duplicated, inParallel, openDataLocation } from "@ashcan/catalog-cleanup";
 import type { TableEdit } from "@ashcan/catalog-pages";
+import { unreachableFiles } from "../errors.ts";
 
 const FILE_TABLES = ["ducklake_data_file", "ducklake_delete_file"];
 /** The random end of the UUID in a name of DuckLake's own. */
@@ -69,15 +70,16 @@ async function folderOf(view: CatalogView, tables: Tables, dataPath: string, tab
 
 export class NewFiles {
   private readonly warn: (text: string) => void;
+  private readonly allowUnreachable: boolean;
   private readonly places = new Map<string, Promise<DataLocation>>();
   private readonly checked = new Set<DataLocation>();
-  private readonly warned = new Set<string>();
 
-  constructor(warn: (text: string) => void) {
+  constructor(warn: (text: string) => void, allowUnreachable: boolean) {
     this.warn = warn;
+    this.allowUnreachable = allowUnreachable;
   }
 
-  /** A file that this process cannot reach keeps its name. */
+  /** A file that this process cannot reach fails the commit or, if that is allowed, keeps its name. */
   async rename(view: CatalogView, tables: Tables): Promise<Renaming> {
     const files = newFilesIn(tables);
     if (files.length === 0) return { tables, settle: async () => {} };
@@ -89,6 +91,7 @@ export class NewFiles {
     const opening = this.open(dataPath);
     const renamed = new Map<Row, Row>();
     const pairs: Pair[] = [];
+    let failure: unknown;
     await inParallel(files, async ({ table, row, fields }) => {
       const second = { ...fields, path: String(fields.path).replace(RANDOM_END, randomBytes(6).toString("hex")) };
       const folder = folders.get(fields.table_id) as string;
@@ -97,18 +100,22 @@ export class NewFiles {
         pairs.push({ paths, stored: await (await opening).duplicate(paths.first, paths.second) });
         renamed.set(row, toRow(shapeOf(table), second));
       } catch (error) {
-        this.warnOfUnreachable(error as NodeJS.ErrnoException);
+        failure ??= error;
       }
     });
+    const settle = async (isMade: boolean): Promise<void> => {
+      if (pairs.length > 0) await this.remove(await opening, pairs, isMade ? "first" : "second");
+    };
+    if (failure && !this.allowUnreachable) {
+      await settle(false);
+      throw unreachableFiles(failure as Error);
+    }
 
     const edited = new Map(tables);
     for (const table of new Set(files.map((file) => file.table))) {
       const edit = tables.get(table);
       edited.set(table, { ...edit, add: edit?.add?.map((row) => renamed.get(row) ?? row) ?? [] });
     }
-    const settle = async (isMade: boolean): Promise<void> => {
-      if (pairs.length > 0) await this.remove(await opening, pairs, isMade ? "first" : "second");
-    };
     return { tables: edited, settle };
   }
 
@@ -132,18 +139,5 @@ export class NewFiles {
     this.places.set(dataPath, opening);
     opening.catch(() => setTimeout(() => this.places.delete(dataPath), UNREACHABLE_MS).unref());
     return opening;
-  }
-
-  /** Once for each cause. An error's message may have a path, and so a partition's value. */
-  private warnOfUnreachable(error: NodeJS.ErrnoException): void {
-    const { code, name } = (error.cause ?? error) as NodeJS.ErrnoException;
-    const cause = code ?? name;
-    if (this.warned.has(cause)) return;
-    this.warned.add(cause);
-    this.warn(
-      `The server cannot reach the files that DuckDB writes (${cause}). Commits go on, but if both of its processes are ` +
-        "killed during one, DuckDB can delete files that the catalog names. Start it in DuckDB's folder, with the right " +
-        "to read, write and delete under the data path.",
-    );
   }
 }
