@@ -7,6 +7,7 @@ import type { CatalogDump, CatalogSource } from "@ashcan/catalog";
 import { BACKUP_DAYS, type Backup, catalogError, DAY_MS, parseTime } from "@ashcan/catalog";
 import { readNdjson, writeNdjson } from "@ashcan/catalog-formats";
 import type { LakeDatabase, LakeSession } from "./database.ts";
+import { findRecords } from "./identity.ts";
 
 const PART_BYTES = 1 << 20;
 
@@ -15,10 +16,10 @@ export interface Content {
   readonly bytes: number;
 }
 
-export async function listBackups(session: LakeSession): Promise<Backup[]> {
+export async function listBackups(session: LakeSession, key = session.schema): Promise<Backup[]> {
   const rows = await session.rows(
     "SELECT name, created_at, bytes FROM ashcan_lake.backups WHERE lake = $1 ORDER BY created_at, name",
-    [session.schema],
+    [key],
   );
   return rows.map(([name, created, bytes]) => ({
     name: String(name),
@@ -77,11 +78,12 @@ export function backupSource(database: LakeDatabase, name: string): CatalogSourc
     const session = await database.connect();
     try {
       await session.begin("snapshot");
+      const { own } = await findRecords(session);
       for (let part = 0; ; part++) {
         const [bytes] = await session.row(
           `SELECT encode(p.bytes, 'base64') FROM ashcan_lake.backups JOIN ashcan_lake.backup_parts AS p USING (lake, content)
            WHERE lake = $1 AND name = $2 AND part = $3`,
-          [session.schema, name, part],
+          [own?.key, name, part],
         );
         if (!bytes && part === 0)
           throw catalogError("backup_not_found", "There is no such backup. `ashcan inspect` lists them.");

@@ -102,6 +102,7 @@ export class PostgresCatalog implements Catalog {
         return { backups, view, entry: await draftEntry(view, "backup_expiry", writer, { backups }, now) };
       });
       await session.transaction("step", async () => {
+        await expired.view.records.install();
         // Release 0.1.0 made pins with no trigger.
         await guardPins(session, expired.view.state);
         await deleteBackups(session, expired.backups);

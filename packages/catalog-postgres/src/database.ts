@@ -107,8 +107,8 @@ export class LakeSession {
     this.location = database.location;
   }
 
-  lake(table: string): string {
-    return `${quoteName(this.schema)}.${quoteName(table)}`;
+  lake(table: string, schema = this.schema): string {
+    return `${quoteName(schema)}.${quoteName(table)}`;
   }
 
   /** Of several statements, the last one's result. Calls made at once take turns. */

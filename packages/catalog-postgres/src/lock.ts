@@ -5,6 +5,7 @@ import type { Writer } from "@ashcan/catalog";
 import { catalogError } from "@ashcan/catalog";
 import { AGAIN, OutOfTime, retry } from "@ashcan/core";
 import type { LakeDatabase, LakeSession } from "./database.ts";
+import { claimName } from "./identity.ts";
 import holderSql from "./lock-holder.sql?raw";
 
 const KEY = "pg_catalog.hashtext('ashcan_lake'), pg_catalog.hashtext($1)";
@@ -56,6 +57,7 @@ export function withLock<Result>(
         `SET idle_session_timeout = ${LONG_WAIT_MS}; SET idle_in_transaction_session_timeout = ${LONG_WAIT_MS}`,
       );
       await acquire(session, writer);
+      await claimName(session);
       return await body(session);
     } finally {
       session.lockedBy = undefined;

@@ -1,4 +1,5 @@
--- What Ashcan keeps about the lakes in this database. `lake` is the schema of DuckLake's own tables.
+-- What Ashcan keeps about the lakes in this database. `lake` is the schema of DuckLake's own tables, as it was named at
+-- the last write: see identity.ts.
 -- The json type keeps text exactly as it was hashed.
 
 CREATE TABLE IF NOT EXISTS ashcan_lake.catalogs (

@@ -19,7 +19,7 @@ import { passFor, runPass } from "./pass.ts";
 import type { Pass } from "./pass-context.ts";
 import type { Records } from "./records.ts";
 import { Steps } from "./steps.ts";
-import { inView, type PostgresView } from "./view.ts";
+import { inView } from "./view.ts";
 
 /** Stored while an excision is under way, so that any later run can finish it. */
 interface Excision {
@@ -33,8 +33,6 @@ interface Excision {
   readonly attach_again?: boolean;
   readonly job_id: string | null;
   readonly backup: string | null;
-  /** Tells the lake from another that was later made under its name. */
-  readonly lake_oid: string | null;
 }
 
 interface Underway {
@@ -44,10 +42,6 @@ interface Underway {
   readonly pass: Omit<Pass, "steps">;
 }
 
-async function lakeOid({ session, tables }: PostgresView): Promise<string | null> {
-  return (await session.row("SELECT $1::regclass::oid", [tables.name("ducklake_snapshot")]))[0] ?? null;
-}
-
 /** Only under the lock. */
 export async function begin(
   session: LakeSession,
@@ -55,10 +49,9 @@ export async function begin(
   backups: ReadonlyMap<string, Content>,
   writer: Writer,
 ): Promise<ExcisionResult> {
-  const { pass, records, lake_oid } = await inView(session, async (view) => ({
+  const { pass, records } = await inView(session, async (view) => ({
     pass: await passFor(view, plan),
     records: view.records,
-    lake_oid: await lakeOid(view),
   }));
   const excision: Excision = {
     asked,
@@ -70,7 +63,6 @@ export async function begin(
     attach_again: plan.attachAgain,
     job_id: writer.jobId ?? null,
     backup: draft.backup as string | null,
-    lake_oid,
   };
   const progress = await session.transaction("step", async () => {
     for (const [name, content] of backups) await keepBackup(session, name, content);
@@ -120,7 +112,6 @@ function planAnew(session: LakeSession): Promise<Underway | undefined> {
     const { records } = view;
     if (!records.unfinished) return undefined;
     const excision: Excision = JSON.parse(records.unfinished.excision);
-    if (excision.lake_oid !== (await lakeOid(view))) return undefined;
     const progress: LedgerState = JSON.parse(records.unfinished.progress);
     const { checks, table_ids } = excision;
     // One that the first release began was confirmed, and half done, with the threshold's own changes.

@@ -88,7 +88,7 @@ export class PostgresView implements CatalogView {
   }
 
   async backups(): Promise<Backup[]> {
-    return this.records.exists ? listBackups(this.session) : [];
+    return this.records.exists ? listBackups(this.session, this.records.key) : [];
   }
 
   async storage(): Promise<Record<string, string | number | boolean>> {

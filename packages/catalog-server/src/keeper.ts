@@ -103,7 +103,13 @@ class Worker {
 export async function serveCatalog(options: ServeOptions): Promise<CatalogServer> {
   const { port, workingCopy, turnWaitMs = TURN_WAIT_MS, allowUnreachableFiles = false } = options;
   const password = options.password || randomBytes(16).toString("hex");
-  const forWorker: WorkerOptions = { password, workingCopy, turnWaitMs, allowUnreachableFiles, catalog: options.worker.catalog };
+  const forWorker: WorkerOptions = {
+    password,
+    workingCopy,
+    turnWaitMs,
+    allowUnreachableFiles,
+    catalog: options.worker.catalog,
+  };
   let worker: Worker | undefined;
   let allOver: Promise<unknown> = Promise.resolve();
   const running = (): Worker => {
