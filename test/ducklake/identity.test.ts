@@ -75,6 +75,26 @@ describe.skipIf(!ready)("the records of a Postgres lake", () => {
     expect((await sql("SELECT FROM ashcan_lake.audit WHERE lake LIKE 'lake (until %)'")).rowCount).toBe(3);
   });
 
+  it("keep no backup of a former lake for longer than 30 days, and receipts name it meanwhile", async () => {
+    const { make, catalog, sql } = await site();
+    const request = { target: { kind: "before", snapshot: 0 }, dryRun: false, operator: "dana" } as const;
+    const held = async () => (await sql("SELECT DISTINCT lake FROM ashcan_lake.backup_parts ORDER BY 1")).rows;
+    for (const schema of ["lake", "dropped", "other"]) {
+      await make(schema);
+      await (await catalog(schema)).excise({ ...request, backup: true }, writer);
+    }
+    await sql("DROP SCHEMA dropped CASCADE");
+    await make();
+    const lake = await catalog();
+    expect(await lake.tidy(writer, nextMonth())).toMatchObject({ backups_deleted: 0 });
+    const { receipt } = await (await catalog("other")).excise(request, writer);
+    expect(receipt.remaining_copies.filter(({ detail }) => detail.includes("dropped or renamed"))).toHaveLength(1);
+
+    expect(await lake.tidy(writer, new Date(Date.now() + 31 * DAY_MS))).toMatchObject({ backups_deleted: 2 });
+    expect(await held()).toEqual([{ lake: "other" }]);
+    expect(await trail(lake)).toMatchObject([{ type: "backup_expiry", backups_of_former_lakes: 2 }]);
+  });
+
   it("follow it through pg_dump into another database", async () => {
     const [from, to] = [await site(), await site()];
     await from.make().then(from.manage);

@@ -23,6 +23,7 @@ import { withLock } from "./lock.ts";
 import { outwaitAll } from "./open-transactions.ts";
 import { guardPins, requireNewlyPinned } from "./pin-guard.ts";
 import { writeRowEdits } from "./row-edits.ts";
+import { deleteStrays, expiredStrays } from "./stray-backups.ts";
 import { inView, type PostgresView, readLake } from "./view.ts";
 
 export class PostgresCatalog implements Catalog {
@@ -91,7 +92,9 @@ export class PostgresCatalog implements Catalog {
 
   async tidy(writer: Writer, now: Date): Promise<Tidying> {
     const nothing = { backups_deleted: 0, unfinished_erasure: false, receipt: null };
-    if (!(await readLake(this.database, async (view) => view.records.exists))) return nothing;
+    const hasWork = async ({ records, session }: PostgresView): Promise<boolean> =>
+      records.exists || (await expiredStrays(session, now)).length > 0;
+    if (!(await readLake(this.database, hasWork))) return nothing;
     return withLock(this.database, "tidy", writer, async (session) => {
       const held = new HeldLake(session, writer);
       const finished = await held.finishInterrupted();
@@ -99,17 +102,21 @@ export class PostgresCatalog implements Catalog {
         const backups = (await view.backups())
           .filter((it) => Date.parse(it.expires_at) <= now.getTime())
           .map((it) => it.name);
-        return { backups, view, entry: await draftEntry(view, "backup_expiry", writer, { backups }, now) };
+        const strays = await expiredStrays(session, now);
+        const facts = { backups, ...(strays.length > 0 && { backups_of_former_lakes: strays.length }) };
+        const entry = await draftEntry(view, "backup_expiry", writer, facts, now);
+        return { backups, strays, count: backups.length + strays.length, view, entry };
       });
       await session.transaction("step", async () => {
         await expired.view.records.install();
         // Release 0.1.0 made pins with no trigger.
         await guardPins(session, expired.view.state);
         await deleteBackups(session, expired.backups);
-        if (expired.backups.length > 0) await expired.view.records.append(expired.entry);
+        await deleteStrays(session, expired.strays);
+        if (expired.count > 0) await expired.view.records.append(expired.entry);
       });
       return {
-        backups_deleted: expired.backups.length,
+        backups_deleted: expired.count,
         unfinished_erasure: expired.view.records.unfinished !== undefined,
         receipt: finished ? (await withReceipt(held, finished.result)).receipt : null,
       };

@@ -119,7 +119,7 @@ export class HeldLake implements HeldStore {
     return begin(this.session, checked, this.backups, this.writer);
   }
 
-  receipt(result: ExcisionResult): Promise<Receipt> {
-    return receiptOf(this.session, result);
+  receipt(): Promise<Receipt> {
+    return receiptOf(this.session);
   }
 }
