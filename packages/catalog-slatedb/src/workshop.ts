@@ -1,14 +1,11 @@
 // A generation for S3 is written on this machine and then uploaded. SlateDB would take thirteen requests, one after
 // another, to write even the smallest there.
-import { mkdtemp, readdir, readFile, rm, stat } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { readdir, readFile, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { catalogError } from "@ashcan/catalog";
-import { isRunning } from "@ashcan/core";
+import { temporaryFolder } from "@ashcan/core/temporary";
 import type { Workshop } from "./objects.ts";
-
-const PREFIX = "ashcan-generation-";
 
 export interface Made {
   /** Relative to the generation. */
@@ -22,20 +19,8 @@ function unusable(error: Error): never {
   throw catalogError("catalog_unavailable", message, { cause: error });
 }
 
-/** Those of processes that were killed. They hold rows, which a later excision may be asked to destroy. */
-async function clearAbandoned(): Promise<void> {
-  for (const name of await readdir(tmpdir())) {
-    if (name.startsWith(PREFIX) && !isRunning(Number.parseInt(name.slice(PREFIX.length), 10)))
-      await rm(join(tmpdir(), name), { recursive: true }).catch(() => {});
-  }
-}
-
-let cleared: Promise<void> | undefined;
-
 export async function temporaryWorkshop(): Promise<Workshop> {
-  cleared ??= clearAbandoned().catch(() => {});
-  await cleared;
-  const folder = await mkdtemp(join(tmpdir(), `${PREFIX}${process.pid}-`)).catch(unusable);
+  const folder = await temporaryFolder("generation").catch(unusable);
   return {
     place: { url: pathToFileURL(folder).href, variables: {} },
     path: "generation",

@@ -1,9 +1,9 @@
 // An in-memory DuckDB with no extension, and a private folder for the files that it works on.
 import { randomUUID } from "node:crypto";
-import { mkdtemp, rm, symlink } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { rm, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { requireEngines } from "@ashcan/core";
+import { temporaryFolder } from "@ashcan/core/temporary";
 import type { DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 
 export function literal(text: string): string {
@@ -27,7 +27,7 @@ export class Engine {
   static async start(): Promise<Engine> {
     requireEngines("Searching Parquet files", ["@duckdb/node-api"], import.meta);
     const { DuckDBInstance } = await import("@duckdb/node-api");
-    const folder = await mkdtemp(join(tmpdir(), "ashcan-"));
+    const folder = await temporaryFolder("copy");
     const instance = await DuckDBInstance.create(":memory:", {
       memory_limit: "600MB",
       temp_directory: join(folder, "spill"),

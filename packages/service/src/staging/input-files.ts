@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { createReadStream, createWriteStream } from "node:fs";
-import { mkdtemp, rm, stat } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { rm, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { hasCode, type InputFile } from "@ashcan/core";
+import { temporaryFolder } from "@ashcan/core/temporary";
 import { unreadableFile } from "../errors.ts";
 
 export async function diskFile(path: string, name: string = basename(path)): Promise<InputFile> {
@@ -27,7 +27,7 @@ const copies = new WeakMap<InputFile, string>();
 export function streamedFile(name: string, size: number, open: () => Readable): InputFile {
   let copy: Promise<string> | undefined;
   async function makeCopy(): Promise<string> {
-    const folder = await mkdtemp(join(tmpdir(), "ashcan-"));
+    const folder = await temporaryFolder("copy");
     copies.set(file, folder);
     await pipeline(open(), createWriteStream(join(folder, "input")));
     return join(folder, "input");

@@ -2,6 +2,7 @@
 
 import { previewField } from "@ashcan/catalog";
 import { AshcanError, hasCode, OutOfTime } from "@ashcan/core";
+import { clearAbandonedFolders } from "@ashcan/core/temporary";
 import {
   type ErasurePlace,
   type ErasureReceipt,
@@ -168,6 +169,7 @@ const eraseValue = defineOperation({
       jobId,
       deleteExports,
     };
+    if (!dryRun) await clearAbandonedFolders();
     const receipt = await withStores(context, input, (stores, query) => erase(stores, { ...query, ...request }));
     return receipt.id === null ? { ...receipt, text: printErasure(receipt) } : conclude(context, receipt.id, receipt);
   },
