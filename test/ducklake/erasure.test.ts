@@ -43,10 +43,11 @@ describe.skipIf(!ready).each(["postgres", "slatedb", "duckdb"])("an erasure insi
           const path = join(data, name);
           return /ann(@|%40)/.test(name) || (statSync(path).isFile() && readFileSync(path).includes(ANN));
         }),
-      /** Every snapshot's rows, but for the erased one. */
+      /** Every snapshot's rows, but for the erased one. An erasure's own snapshot changes nothing, and is left out. */
       async history() {
         const all = [];
-        for (let version = 0; version <= (await lake.newest()); version++) {
+        const versions = await lake.values("SELECT snapshot_id FROM lake.snapshots() WHERE cardinality(changes) > 0");
+        for (const [version] of versions) {
           const query = `SELECT rowid::INT, t::VARCHAR FROM t AT (VERSION => ${version}) WHERE rowid <> 7 ORDER BY 1`;
           all.push(await lake.values(query).catch(() => "no table"));
         }
@@ -138,14 +139,13 @@ describe.skipIf(!ready).each(["postgres", "slatedb", "duckdb"])("an erasure insi
     "is followed by a daily run that mends the statistics which DuckDB wrote back",
     async () => {
       const lake = await lakeWith(NOTES, withAnn(), twentyFrom(20), DELETE);
-      expect((await lake.erase()).copies.join()).toContain("writes it back");
+      await lake.erase();
       await lake.run(
         `UPDATE __ducklake_metadata_lake.ducklake_table_column_stats SET min_value = '${ANN}', contains_null = false WHERE column_id = 2`,
       );
       await lake.withCatalog((catalog) => dailyUpkeep(catalog, writer, new Date()));
       expect(await lake.text()).not.toContain(ANN);
-      await lake.detach();
-      const counts = `SELECT count(*)::INT, count(note)::INT FROM t AT (VERSION => ${(await lake.newest()) - 1})`;
+      const counts = "SELECT count(*)::INT, count(note)::INT FROM t AT (VERSION => 3)";
       expect(await lake.values(counts)).toEqual([[40, 39]]);
     },
   );
@@ -234,7 +234,7 @@ describe.skipIf(!ready).each(["postgres", "slatedb", "duckdb"])("an erasure insi
     }
   };
 
-  it.runIf(store === "postgres").each([1, 2, 3, 4, 5])(
+  it.runIf(store === "postgres").each([1, 2, 3, 4, 5, 6])(
     "stopped before its change %i, loses nothing, and the next one finishes",
     async (nth) => {
       const lake = await lakeWith(NOTES, withAnn(), twentyFrom(20), DELETE);

@@ -24,9 +24,11 @@ export function commands(version: Version, variables: Variables, cwd?: string) {
   const ashcan = version.cli(variables, cwd);
   return async (...args: (string | number)[]) => {
     const result = await ashcan(...args, "--json");
-    // The changelog says that an incomplete erasure now exits 3.
-    const incomplete = version === today && args[0] === "erase" && result.json?.complete === false;
-    const status = incomplete && !result.json.dry_run ? 3 : 0;
+    // The changelog says that an incomplete erasure now exits 3, and so does an import whose files are missing.
+    const incomplete =
+      (args[0] === "erase" && result.json?.complete === false) ||
+      (args[0] === "import" && result.json?.files?.missing > 0);
+    const status = version === today && incomplete && !result.json.dry_run ? 3 : 0;
     expect(result.status, `ashcan ${args.join(" ")}\n${result.stdout}${result.stderr}`).toBe(status);
     return result.json;
   };

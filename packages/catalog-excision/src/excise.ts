@@ -4,6 +4,7 @@ import {
   type Copy,
   type ExcisionRequest,
   type ExcisionResult,
+  mayBeCached,
   nextEntryId,
   planExcision,
   previewOf,
@@ -28,11 +29,16 @@ export async function excise(store: ExcisionStore, request: ExcisionRequest, wri
 }
 
 export async function withReceipt(held: HeldStore, result: ExcisionResult): Promise<ExcisionResult> {
-  const [queued, served] = await held.read(
-    async (view) => [await view.count(QUEUE.name), workingCopies(view)] as const,
+  const [queued, served, isCached] = await held.read(
+    async (view) => [await view.count(QUEUE.name), workingCopies(view), mayBeCached(view)] as const,
   );
   const receipt = await held.receipt(result);
-  const remaining_copies = [...receipt.remaining_copies, ...outsideCopies(result, queued), ...served, ...result.kept];
+  const remaining_copies = [
+    ...receipt.remaining_copies,
+    ...outsideCopies(result, queued, isCached),
+    ...served,
+    ...result.kept,
+  ];
   return { ...result, receipt: { ...receipt, remaining_copies } };
 }
 
@@ -84,11 +90,16 @@ async function carryOut(
   });
 }
 
-function outsideCopies({ attach_again }: ExcisionResult, queued: number): Copy[] {
+function outsideCopies({ attach_again, bounds_recomputed }: ExcisionResult, queued: number, isCached: boolean): Copy[] {
   const copies: Copy[] = [];
   if (queued > 0) {
     const detail = `The deletion queue holds ${queued} paths, and their Parquet files are untouched. \`ashcan cleanup\` deletes both.`;
     copies.push({ kind: "queued_paths", detail });
+  }
+  if (isCached && bounds_recomputed > 0) {
+    const detail =
+      "If DuckDB committed during the excision, it may have written old table-wide bounds back. Excising again clears them.";
+    copies.push({ kind: "bound", detail });
   }
   if (attach_again) {
     const detail =

@@ -7,6 +7,7 @@ export function sqlState(error: unknown): unknown {
 }
 
 export const LOCK_TIMEOUT = "55P03";
+export const UNIQUE_VIOLATION = "23505";
 export const STATEMENT_TIMEOUT = "57014";
 const UNDEFINED_TABLE = "42P01";
 

@@ -121,7 +121,7 @@ describe.skipIf(!has.postgres)("a live lake", () => {
     await gc(catalog, { to: { snapshot: NEWEST } }, writer);
     const { receipt, audit } = await excise(catalog, NEWEST, { reason: "request 7" });
     expect(receipt.bytes_gone).toBe(false);
-    expect(receipt.remaining_copies.map((copy) => copy.kind)).toEqual(["postgres", "bound", "queued_paths"]);
+    expect(receipt.remaining_copies.map((copy) => copy.kind)).toEqual(["postgres", "queued_paths", "bound"]);
     expect(receipt.remaining_copies[0].detail).toMatch(/VACUUM \(FULL, ANALYZE\).*wait until.*write-ahead log/);
     expect(audit).toMatchObject({
       before_snapshot: NEWEST,

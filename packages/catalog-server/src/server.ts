@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import type { Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
+import { spareBackupFiles } from "@ashcan/catalog";
 import type { SlateCatalog } from "@ashcan/catalog-slatedb";
 import { Committer, type Witness } from "./commit/committer.ts";
 import { NewFiles } from "./commit/new-files.ts";
@@ -72,6 +73,7 @@ export class Server implements Shared {
       await catalog.create(WRITER);
       // Before any row is read, so that no receipt can miss this copy.
       await enlist(catalog, { id, scratch, dropped });
+      await spareBackupFiles(catalog, WRITER);
       return [{ id, scratch, dropped }, await catalog.read((view) => Edition.of(view, undefined))];
     };
     const [engine, [listing, first]] = await Promise.all([starting, read()]);

@@ -50,6 +50,8 @@ export interface ImportRequest {
   readonly dryRun?: boolean;
   readonly operator?: string | undefined;
   readonly reason?: string | undefined;
+  /** Looks for the Parquet files of a replacement or of one of Ashcan's own exports, and may refuse it. */
+  checkFiles?(restored: CatalogView, present: CatalogView): Promise<ImportResult["files"]>;
 }
 
 export const importResultSchema = z.object({
@@ -59,6 +61,18 @@ export const importResultSchema = z.object({
   rows_by_table: z.record(z.string(), z.number()),
   oldest_snapshot: z.number(),
   newest_snapshot: z.number(),
+  files: z
+    .object({
+      named: z.number(),
+      missing: z.number(),
+      unchecked: z.number(),
+      whole_from: z
+        .number()
+        .nullable()
+        .describe("No snapshot from this one on needs a missing file; null if the newest does"),
+    })
+    .nullish()
+    .describe("The Parquet files of a backup, an export or a replacement; null if none was looked for"),
   replaced: z
     .object({
       newest_snapshot: z.number(),
@@ -150,7 +164,10 @@ async function prepare(
   old: PagedView,
   loaded: PagedView,
   scratch: Scratch,
+  request: ImportRequest,
 ): Promise<{ next: PagedView; result: ImportResult }> {
+  const isRestore = request.replace || request.source.origin !== undefined;
+  const files = isRestore ? await request.checkFiles?.(loaded, old) : undefined;
   const counts = new Map<string, number>();
   for (const name of Object.keys(loaded.root.tables)) counts.set(name, await loaded.count(name));
   const next = old.snapshots
@@ -164,6 +181,7 @@ async function prepare(
     rows_by_table: countsByTable(counts, loaded.specVersion),
     oldest_snapshot: oldest,
     newest_snapshot: newest,
+    files: files ?? null,
     replaced: old.snapshots
       ? {
           newest_snapshot: old.snapshots.newest,
@@ -192,7 +210,7 @@ async function publishImport(
   refuseUnlessFree(view, request);
   return withScratch(async (oldPages) => {
     const old = await takeCopy(session, view, oldPages);
-    const { next, result: planned } = await prepare(old, loaded, scratch);
+    const { next, result: planned } = await prepare(old, loaded, scratch, request);
     const backup = old.snapshots && (await writeBackup(session, await dumpHistory(old)));
     const tables = await repack(
       next,
@@ -210,6 +228,7 @@ async function publishImport(
       reason: request.reason ?? null,
       rows: result.rows,
       newest_snapshot: result.newest_snapshot,
+      ...(result.files?.missing && { files_missing: result.files.missing }),
       ...(replaced && { replaced: true, excisions_undone: replaced.excisions_undone, backup: backup?.name }),
     });
     const state = {
@@ -248,7 +267,7 @@ export async function importCatalog(store: Store, request: ImportRequest, writer
 
   return withScratch(async (scratch) => {
     const loaded = earlier ? undefined : await load(request.source, scratch, writer);
-    if (loaded && request.dryRun) return inspect(async (old) => (await prepare(old, loaded, scratch)).result);
+    if (loaded && request.dryRun) return inspect(async (old) => (await prepare(old, loaded, scratch, request)).result);
     return SlateSession.run(store, { purpose: "import", create: true }, writer, async (session) => {
       const result =
         (await earlierResult(await session.view())) ??

@@ -13,6 +13,7 @@ const KINDS = {
   catalog_unavailable: "unavailable",
   commit_conflict: "conflict",
   confirmation_required: "invalid",
+  files_missing: "conflict",
   history_excised: "not_found",
   horizon_below_threshold: "conflict",
   idempotency_key_reused: "conflict",

@@ -18,6 +18,15 @@ export function isAttached(view: CatalogView): boolean {
   return (view.live && !view.locked) || liveServers(view).length > 0;
 }
 
+export function wasServed({ state }: CatalogView): boolean {
+  return state.servers !== undefined;
+}
+
+/** As `isAttached`, but also while no server runs: DuckDB keeps its statistics, and connects to the next one. */
+export function mayBeCached(view: CatalogView): boolean {
+  return isAttached(view) || wasServed(view);
+}
+
 export function workingCopies(view: CatalogView): Copy[] {
   return liveServers(view).map(({ host, pid, scratch }) => ({
     kind: "working_copy",

@@ -1,5 +1,8 @@
 // What the schedules do to a catalog. Both wait for the lease.
+import { spareBackupFiles } from "./backup-files.ts";
 import type { Catalog, Tidying, Writer } from "./catalog.ts";
+import { followUp } from "./excision/follow-up.ts";
+import { renewStatistics } from "./excision/renew-statistics.ts";
 import type { ExcisionResult } from "./excision/types.ts";
 import { narrowWatchedBounds } from "./excision/written-back.ts";
 import { activePins, type GcResult, gc, settledHorizon } from "./horizon.ts";
@@ -20,6 +23,9 @@ export async function dailyUpkeep(catalog: Catalog, caller: Writer, now = new Da
       ? null
       : await gc(catalog, { to: { days }, onlyForward: true, now }, writer);
   const tidied = await catalog.tidy(writer, now);
+  // It has finished an excision that was interrupted.
+  if (tidied.receipt?.remaining_copies.some(({ kind }) => kind === "bound")) await renewStatistics(catalog, writer);
+  await spareBackupFiles(catalog, writer);
   await narrowWatchedBounds(catalog, writer, now);
   return { gc: moved, ...tidied };
 }
@@ -49,5 +55,5 @@ export async function monthlyExcision(
   } as const;
   const planned = await catalog.excise({ ...request, dryRun: true }, writer);
   if (planned.rows_deleted + planned.rows_blanked + planned.bounds_recomputed === 0) return null;
-  return catalog.excise({ ...request, dryRun: false }, writer);
+  return followUp(catalog, await catalog.excise({ ...request, dryRun: false }, writer), writer);
 }

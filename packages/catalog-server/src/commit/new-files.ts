@@ -137,7 +137,9 @@ export class NewFiles {
     if (known) return known;
     const opening = openDataLocation(dataPath, process.cwd());
     this.places.set(dataPath, opening);
-    opening.catch(() => setTimeout(() => this.places.delete(dataPath), UNREACHABLE_MS).unref());
+    // Where commits are refused meanwhile, each deserves a new attempt.
+    const aloneMs = this.allowUnreachable ? UNREACHABLE_MS : 0;
+    opening.catch(() => setTimeout(() => this.places.delete(dataPath), aloneMs).unref());
     return opening;
   }
 }

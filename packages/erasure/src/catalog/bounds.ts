@@ -1,17 +1,36 @@
-// An attached DuckDB keeps a table's bounds in memory, and its next insert writes them back with the erased value.
-import { type Catalog, type Target, type Writer, watchTables } from "@ashcan/catalog";
+// An attached DuckDB keeps a table's statistics in memory, and its next insert would write them back with the erased value.
+import {
+  allowNulls,
+  type Catalog,
+  type FileReplacement,
+  type RowEdit,
+  renewStatistics,
+  type Target,
+  type Writer,
+} from "@ashcan/catalog";
 
-const WRITTEN_BACK =
-  "A DuckDB process that is attached may still have the value in a table's bounds, and writes it back with its next insert. " +
-  "At earlier snapshots it may also overlook the erased row's NULLs. Have each one detach and attach again, then erase once more. The daily run also narrows those bounds again, for 30 days.";
+const IN_MEMORY =
+  "A DuckDB process that is attached may have the value in its memory until it ends. Have it attach again if it refuses " +
+  "to compact the erased row's NULLs.";
 
 export function tablesOf(target: Target | undefined): readonly number[] {
   return (target?.kind === "keys" && target.also?.table_ids) || [];
 }
 
-/** Has the daily run look after the target's tables. Gives what the receipt must say about that. */
-export async function watchBounds(catalog: Catalog, target: Target, writer: Writer): Promise<string[]> {
-  const tableIds = tablesOf(target);
-  if (tableIds.length === 0) return [];
-  return (await watchTables(catalog, tableIds, writer)) ? [WRITTEN_BACK] : [];
+/** Has DuckDB read the statistics again. Gives what the receipt must say about that. */
+export async function renewAfterErasure(
+  catalog: Catalog,
+  replacements: readonly FileReplacement[],
+  blankedInlined: ReadonlyMap<number, ReadonlySet<number>>,
+  writer: Writer,
+): Promise<string[]> {
+  const blanked = new Map(blankedInlined);
+  for (const { tableId, blankedColumns } of replacements)
+    blanked.set(tableId, new Set([...(blanked.get(tableId) ?? []), ...blankedColumns]));
+  const isRenewed = await renewStatistics(catalog, writer, async (view) => {
+    const edits: RowEdit[] = [];
+    for (const [tableId, ever] of blanked) edits.push(...(await allowNulls(view, tableId, { ever, now: new Set() })));
+    return edits;
+  });
+  return isRenewed ? [IN_MEMORY] : [];
 }

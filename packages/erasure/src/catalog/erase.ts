@@ -1,13 +1,13 @@
 // Erases from a lake: files are exchanged for copies without the value, one targeted excision takes it out of the
 // catalog and its backups, and the files that nothing names any more are deleted. Each step audits itself.
-import { entriesAfter, importSources, type Receipt, type Target, type Writer } from "@ashcan/catalog";
+import { entriesAfter, importSources, type Receipt, type Target, type Writer, watchTables } from "@ashcan/catalog";
 import { cleanup } from "@ashcan/catalog-cleanup";
 import { hasCode } from "@ashcan/core";
 import { type Exchanged, exchangeFiles } from "../lake/exchange.ts";
 import { LakeStorage } from "../lake/storage.ts";
 import { type ErasurePlace, MOST_LISTED, placeKey, total } from "../report.ts";
 import type { Attribution, Search } from "../search.ts";
-import { tablesOf, watchBounds } from "./bounds.ts";
+import { renewAfterErasure, tablesOf } from "./bounds.ts";
 import { makeRoomForNulls } from "./inlined.ts";
 import { type CatalogSurvey, type NamedCatalog, surveyCatalog } from "./survey.ts";
 
@@ -90,7 +90,7 @@ async function eraseOnce(
   const touchesFiles = work.dataFiles.length + work.deleteFiles.length + work.queued.length + work.discarded.length > 0;
   const storage = touchesFiles ? await LakeStorage.open(work.dataPath, workingDirectory) : undefined;
   try {
-    for (const caveat of await watchBounds(catalog, target, writer)) round.copies.add(caveat);
+    await watchTables(catalog, tablesOf(target), writer);
     if (blankedInlined.size > 0) await makeRoomForNulls(catalog, blankedInlined, writer);
     const nothing: Exchanged = { replacements: [], queued: [], isPartial: false };
     const exchanged = storage ? await exchangeFiles({ catalog, storage, search, work }, who, writer) : nothing;
@@ -102,6 +102,10 @@ async function eraseOnce(
       replacedFiles: exchanged.replacements,
     };
     round.receipt = (await catalog.excise(request, writer)).receipt;
+    if (tablesOf(target).length > 0) {
+      for (const caveat of await renewAfterErasure(catalog, exchanged.replacements, blankedInlined, writer))
+        round.copies.add(caveat);
+    }
     // One that began earlier still reads the old files, and may be copying them.
     round.open = (await catalog.outwait?.()) ?? [];
     if (!storage) return;

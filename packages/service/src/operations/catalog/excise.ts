@@ -1,9 +1,10 @@
 // Step 2, which cannot be undone.
 
-import { catalogError, excisionResultSchema, previewField, type Target } from "@ashcan/catalog";
+import { catalogError, excisionResultSchema, followUp, previewField, type Target } from "@ashcan/catalog";
 import { FileCatalog } from "@ashcan/catalog-duckdb";
 import { compactResultSchema } from "@ashcan/catalog-slatedb";
 import { bytes, count } from "@ashcan/core";
+import { clearAbandonedFolders } from "@ashcan/core/temporary";
 import { z } from "zod";
 import { defineOperation } from "../../operation.ts";
 import { keepCheck } from "../../receipts/keep.ts";
@@ -84,8 +85,9 @@ export const excise = defineOperation({
   async run(context, given) {
     const { dry_run: dryRun, operator = context.caller.name, reason, backup, preview } = given;
     const request = { target: checkRequest(given), dryRun, operator, reason, backup, preview };
+    if (!dryRun) await clearAbandonedFolders();
     return withCatalog(context, given.catalog, async (catalog, writer) => {
-      const result = await catalog.excise(request, writer);
+      const result = await followUp(catalog, await catalog.excise(request, writer), writer);
       await keepCheck(context, catalog, result, writer);
       return result;
     });

@@ -8,8 +8,11 @@ import {
   dumpSince,
   dumpSnapshot,
   refusePartialTables,
+  spareBackupFiles,
 } from "@ashcan/catalog";
+import { checkFiles, describeNeed } from "@ashcan/catalog-cleanup";
 import { openSource, writeDuckdb, writeNdjson } from "@ashcan/catalog-formats";
+import { loadCatalog, withScratch } from "@ashcan/catalog-pages";
 import { isPostgresUrl, postgresSource } from "@ashcan/catalog-postgres";
 import { type Commit, commit, commitResultSchema, commitSchema, importResultSchema } from "@ashcan/catalog-slatedb";
 import type { InputFile } from "@ashcan/core";
@@ -31,6 +34,7 @@ export const importCatalog = defineOperation({
     replace: z.boolean().default(false).describe("Replace what the catalog holds, after backing it up"),
     dry_run: z.boolean().default(false).describe("Read and check the file, and change nothing"),
     confirm: z.boolean().default(false).describe("Go ahead with a replacement"),
+    allow_missing_files: z.boolean().default(false).describe("Replace the catalog though Parquet files are gone"),
     operator: z.string().trim().min(1).max(200).optional().describe("Who is responsible, if not the caller"),
     reason: z.string().max(2000).optional().describe("Why, for the audit trail"),
   }),
@@ -40,9 +44,14 @@ export const importCatalog = defineOperation({
   isLong: (_, input) => !input.replace || input.confirm || input.dry_run,
   cli: {
     command: "import",
-    print: ({ dry_run, rows, spec_version, oldest_snapshot, newest_snapshot, rows_by_table, replaced }) =>
+    incomplete: ({ dry_run, files }) => !dry_run && Boolean(files?.missing),
+    print: ({ dry_run, rows, spec_version, oldest_snapshot, newest_snapshot, rows_by_table, files, replaced }) =>
       [
         `${dry_run ? "Would import" : "Imported"} ${count(rows, "row")} of DuckLake ${spec_version}, snapshots ${oldest_snapshot} to ${newest_snapshot}.`,
+        files?.missing &&
+          `INCOMPLETE: ${files.missing} of its ${count(files.named, "Parquet file")} could not be found. ${describeNeed(files.whole_from)} Bring the files back, or those queries will fail.`,
+        files?.unchecked &&
+          `${files.unchecked} of its ${count(files.named, "Parquet file")} could not be looked for from here, and may be gone.`,
         printCounts(rows_by_table),
         replaced &&
           facts({
@@ -54,7 +63,10 @@ export const importCatalog = defineOperation({
         .filter(Boolean)
         .join("\n\n"),
   },
-  async run(context, { catalog, replace, dry_run: dryRun, confirm, operator, reason }) {
+  async run(
+    context,
+    { catalog, replace, dry_run: dryRun, confirm, allow_missing_files: allowMissing, operator, reason },
+  ) {
     if (replace && !dryRun && !confirm) {
       throw catalogError(
         "confirmation_required",
@@ -69,7 +81,15 @@ export const importCatalog = defineOperation({
       const lake = live ? postgresSource(file.name) : undefined;
       const source = lake ?? (await openSource(file));
       const from = lake?.location ?? file.location;
-      return store.import({ source, from, replace, dryRun, operator, reason }, writer);
+      const looking = { allowMissing, workingDirectory: context.caller.channel === "cli" ? process.cwd() : undefined };
+      const request = { source, from, replace, dryRun, operator, reason };
+      const result = await store.import(
+        { ...request, checkFiles: (restored, present) => checkFiles(restored, present, looking) },
+        writer,
+      );
+      // The replacement may lack the option. If this fails, the daily run or the next server's start sets it.
+      if (result.replaced?.backup) await spareBackupFiles(store, writer).catch(() => {});
+      return result;
     });
   },
 });
@@ -95,37 +115,43 @@ function dumpOf(view: CatalogView, { snapshot, time, from_snapshot }: Extent): P
 
 export const exportCatalog = defineOperation({
   name: "catalog.export",
-  summary: "Write all history, or one snapshot, as NDJSON or a DuckDB file",
-  role: "read",
+  summary: "Write all history, one snapshot or a backup, as NDJSON or a DuckDB file",
+  // A backup holds history that was excised.
+  role: (input) => (input.backup === undefined ? "read" : "destroy"),
   input: z.strictObject({
     catalog: catalogField,
     format: z.enum(["ndjson", "duckdb"]).default("ndjson").describe("The file's format"),
     snapshot: snapshotField.optional().describe("Only what this snapshot sees"),
     time: timeField.optional().describe("Only what the snapshot current at this time sees"),
     from_snapshot: snapshotField.optional().describe("Only this snapshot and the later ones"),
+    backup: z.string().min(1).optional().describe("Write the backup of this name, which `inspect` lists, as NDJSON"),
   }),
   output: z.object({ format: z.string(), spec_version: z.string(), rows: z.number(), bytes: z.number() }),
   http: { method: "GET", path: "/catalogs/{catalog}/export" },
   writes: true,
-  isLong: isLarge,
+  isLong: (context, input) => input.backup !== undefined || isLarge(context, input),
   cli: {
     command: "export",
     print: (output) =>
       `Exported ${count(output.rows, "row")} of DuckLake ${output.spec_version}, ${bytes(output.bytes)}.`,
   },
-  run: (context, { catalog, format, ...extent }) =>
-    readCatalog(
-      context,
-      catalog,
-      async (view) => {
-        const dump = await dumpOf(view, extent);
-        if (format === "duckdb") await refusePartialTables(view, dump);
-        const { contentType, write } = FORMATS[format];
-        const written = await write(dump, context.outputFile({ name: `${catalog}.${format}`, contentType }));
-        return { format, spec_version: view.specVersion, ...written };
-      },
-      { whole: true },
-    ),
+  async run(context, { catalog, format, backup, ...extent }) {
+    async function writeOut(view: CatalogView) {
+      const dump = await dumpOf(view, extent);
+      if (format === "duckdb") await refusePartialTables(view, dump);
+      const { contentType, write } = FORMATS[format];
+      const written = await write(dump, context.outputFile({ name: `${catalog}.${format}`, contentType }));
+      return { format, spec_version: view.specVersion, ...written };
+    }
+    if (backup === undefined) return readCatalog(context, catalog, writeOut, { whole: true });
+    if (format !== "ndjson") {
+      const message = "A backup is written as NDJSON, for `ashcan import` to check that its files are still there.";
+      throw catalogError("invalid_input", `${message} Nothing was exported.`);
+    }
+    return withCatalog(context, catalog, (opened) =>
+      withScratch(async (scratch) => writeOut(await loadCatalog(await opened.readBackup(backup), scratch, () => {}))),
+    );
+  },
 });
 
 const MAX_COMMIT_BYTES = 64 << 20;

@@ -1,0 +1,57 @@
+// An attached DuckDB keeps each table's statistics in memory under the newest snapshot's `next_file_id`, and its next
+// insert writes them back. An empty snapshot with a higher one makes it read them again. So does the conflict with that
+// snapshot, for a transaction that is open already.
+import { backoff, hasCode, retry } from "@ashcan/core";
+import type { Catalog, CatalogView, RowEdit, Update, Writer } from "../catalog.ts";
+import type { Fields } from "../model/spec.ts";
+import { formatTime, type Int, parseTime } from "../model/values.ts";
+import { mayBeCached } from "../servers.ts";
+import { requireSnapshots, selectFirst } from "../view.ts";
+
+const MOST_ATTEMPTS = 20;
+
+async function newestSnapshot(view: CatalogView): Promise<Fields> {
+  return (await selectFirst(view, "ducklake_snapshot", { snapshot_id: requireSnapshots(view).newest })) as Fields;
+}
+
+function snapshotAfter(newest: Fields): RowEdit[] {
+  const snapshot_id = Number(newest.snapshot_id) + 1;
+  // DuckDB's clock may be ahead, and time travel needs the snapshots in order.
+  const time = Math.max(Date.now(), parseTime(String(newest.snapshot_time)) + 1 || 0);
+  const next = {
+    snapshot_id,
+    snapshot_time: formatTime(new Date(time)),
+    next_file_id: after(newest.next_file_id as Int),
+  };
+  return [
+    { table: "ducklake_snapshot", add: { ...newest, ...next } },
+    // DuckLake cannot parse an empty text among the changes that it checks for conflicts.
+    { table: "ducklake_snapshot_changes", add: { snapshot_id, changes_made: null } },
+  ];
+}
+
+function after(id: Int): Int {
+  return id < Number.MAX_SAFE_INTEGER ? Number(id) + 1 : BigInt(id) + 1n;
+}
+
+/**
+ * Call it after statistics were changed. A commit in between may have written the old ones back: `mend` gives what
+ * undoes that in the same change, and a later look at the bounds is final. False where no DuckDB can have any.
+ */
+export async function renewStatistics(
+  catalog: Catalog,
+  writer: Writer,
+  mend: (view: CatalogView) => Promise<RowEdit[]> = async () => [],
+): Promise<boolean> {
+  const seen = await catalog.read(async (view) => (mayBeCached(view) ? newestSnapshot(view) : undefined));
+  if (!seen) return false;
+  const plan = async (view: CatalogView): Promise<Update<true>> => {
+    const [newest, mended] = [await newestSnapshot(view), await mend(view)];
+    const isRenewedByDuckDb = mended.length === 0 && newest.next_file_id !== seen.next_file_id;
+    return { result: true, ...(!isRenewedByDuckDb && { repairs: [...mended, ...snapshotAfter(newest)] }) };
+  };
+  return retry(() => catalog.update("statistics", { ...writer, wait: true }, plan), {
+    when: (error, attempt) => hasCode(error, "catalog_rewritten") && attempt < MOST_ATTEMPTS,
+    pauseMs: backoff(5, 200),
+  });
+}
