@@ -185,7 +185,8 @@ TABLE ashcan.layout (
   INDEX btree (source)
   POLICY readable FOR SELECT
   PRIMARY KEY (id)
-  ROW LEVEL SECURITY;
+  ROW LEVEL SECURITY
+  TRIGGER forget_planned;
 
 TABLE ashcan.migration (
   package text NOT NULL,
@@ -673,19 +674,19 @@ FUNCTION ashcan.unlink(child text, dry_run boolean DEFAULT false, actor text DEF
 FUNCTION ashcan.unprotect(relation regclass, reason text DEFAULT NULL::text)
   RETURNS void;
 
-FUNCTION ashcan_private.add_chunk(batch bigint, source regclass, signature bigint[], row_texts text[])
+FUNCTION ashcan_private.add_chunk(source regclass, layout integer, row_texts text[])
   RETURNS bigint;
 
-FUNCTION ashcan_private.add_if_few(source regclass, deleted refcursor)
+FUNCTION ashcan_private.add_few(source regclass, planned_layout integer, row_texts text[])
   RETURNS boolean;
 
 FUNCTION ashcan_private.add_layout(source regclass, signature bigint[], link_key text[] DEFAULT '{}'::text[])
   RETURNS integer;
 
-FUNCTION ashcan_private.add_links_to_single(child regclass, child_signature bigint[], keys ashcan_private.link_key[], old_texts text[], new_texts text[])
+FUNCTION ashcan_private.add_links_to_single(child regclass, planned_layout integer, keys ashcan_private.link_key[], old_texts text[], new_texts text[])
   RETURNS boolean;
 
-FUNCTION ashcan_private.add_lone_row(source regclass, signature bigint[], row_text text)
+FUNCTION ashcan_private.add_lone_row(source regclass, layout integer, row_text text)
   RETURNS boolean;
 
 FUNCTION ashcan_private.add_placeholder(batch bigint, layout integer)
@@ -694,6 +695,9 @@ FUNCTION ashcan_private.add_placeholder(batch bigint, layout integer)
 FUNCTION ashcan_private.add_sql(kind text, layout_id integer, fields text, source text, at_most_one boolean DEFAULT false)
   RETURNS text
   STABLE;
+
+FUNCTION ashcan_private.add_texts(source regclass, deleted refcursor)
+  RETURNS void;
 
 FUNCTION ashcan_private.add_vectors_sql(layout integer, row_count bigint, bytes numeric, most_bytes bigint)
   RETURNS text;
@@ -1051,6 +1055,10 @@ FUNCTION ashcan_private.forget_dropped()
 FUNCTION ashcan_private.forget_expired()
   RETURNS boolean;
 
+FUNCTION ashcan_private.forget_planned_layouts()
+  RETURNS trigger
+  SECURITY DEFINER;
+
 FUNCTION ashcan_private.given_definitions(packages jsonb)
   RETURNS TABLE(package text, name text, statement text)
   STABLE;
@@ -1087,6 +1095,9 @@ FUNCTION ashcan_private.has_link_columns(l ashcan.layout)
   RETURNS boolean
   STABLE;
 
+FUNCTION ashcan_private.has_markers(source regclass)
+  RETURNS boolean;
+
 FUNCTION ashcan_private.has_own_cast(target regtype)
   RETURNS boolean
   STABLE;
@@ -1096,6 +1107,10 @@ FUNCTION ashcan_private.has_rows(relation regclass)
 
 FUNCTION ashcan_private.has_trigger_now(relation regclass, trigger_name text)
   RETURNS boolean;
+
+FUNCTION ashcan_private.has_xml(types regtype[])
+  RETURNS boolean
+  STABLE;
 
 FUNCTION ashcan_private.header_at(address text)
   RETURNS ashcan.batch_header;
@@ -1229,6 +1244,9 @@ FUNCTION ashcan_private.key_sql(place integer, type regtype)
 FUNCTION ashcan_private.kinds_shown(state text)
   RETURNS text[]
   IMMUTABLE;
+
+FUNCTION ashcan_private.known_layout(source regclass, signature bigint[])
+  RETURNS integer;
 
 FUNCTION ashcan_private.lapsed_tables(roots regclass[] DEFAULT NULL::regclass[])
   RETURNS SETOF regclass
@@ -1396,9 +1414,6 @@ FUNCTION ashcan_private.named_rows(batch_ids bigint[], entry_ids bigint[])
   RETURNS TABLE(relation regclass, data jsonb)
   STABLE;
 
-FUNCTION ashcan_private.names_if_marked(source regclass)
-  RETURNS text[];
-
 FUNCTION ashcan_private.names_later_member(wanted regtype, layout integer, place integer, batch_ids bigint[])
   RETURNS boolean;
 
@@ -1510,10 +1525,6 @@ FUNCTION ashcan_private.plain(stored text, gate text[])
   RETURNS text
   IMMUTABLE;
 
-FUNCTION ashcan_private.plain_layout(source regclass, signature bigint[])
-  RETURNS TABLE(id integer, numbers smallint[])
-  STABLE;
-
 FUNCTION ashcan_private.plan_links(l ashcan.layout, options jsonb, entry_ids text DEFAULT '$2'::text)
   RETURNS ashcan_private.link_plan;
 
@@ -1527,15 +1538,19 @@ FUNCTION ashcan_private.planned_childless(parent regclass)
   RETURNS regclass
   IMMUTABLE;
 
+FUNCTION ashcan_private.planned_few(example record)
+  RETURNS bigint
+  IMMUTABLE;
+
+FUNCTION ashcan_private.planned_layout(example record, layouts regclass)
+  RETURNS integer
+  IMMUTABLE;
+
 FUNCTION ashcan_private.planned_link_keys(child regclass)
   RETURNS ashcan_private.link_key[]
   IMMUTABLE;
 
-FUNCTION ashcan_private.planned_signature(source regclass)
-  RETURNS bigint[]
-  IMMUTABLE;
-
-FUNCTION ashcan_private.planned_table(example anyelement)
+FUNCTION ashcan_private.planned_table(example record)
   RETURNS regclass
   IMMUTABLE;
 
@@ -1714,6 +1729,13 @@ FUNCTION ashcan_private.row_number_of(batch bigint, entry bigint, place bigint)
   RETURNS bigint
   STABLE;
 
+FUNCTION ashcan_private.row_text_sql(l ashcan.layout)
+  RETURNS text
+  STABLE;
+
+FUNCTION ashcan_private.row_texts_sql(source regclass)
+  RETURNS text;
+
 FUNCTION ashcan_private.row_version(relation oid, address tid, made_by xid)
   RETURNS bytea
   STABLE;
@@ -1783,6 +1805,9 @@ FUNCTION ashcan_private.set_marker(marker text, role regrole, granted boolean)
 FUNCTION ashcan_private.set_rows_aside(addresses ashcan_private.row_address[])
   RETURNS bigint[];
 
+FUNCTION ashcan_private.settled_layout(source regclass)
+  RETURNS integer;
+
 FUNCTION ashcan_private.sift(steps ashcan_private.step[], batch_ids bigint[], INOUT entry_ids bigint[], options jsonb, OUT conflicts jsonb, OUT conflict_count bigint, OUT problems jsonb)
   RETURNS record;
 
@@ -1813,10 +1838,6 @@ FUNCTION ashcan_private.table_names(batch_ids bigint[])
   STABLE;
 
 FUNCTION ashcan_private.table_of(l ashcan.layout)
-  RETURNS regclass
-  STABLE;
-
-FUNCTION ashcan_private.table_of_type(row_type regtype)
   RETURNS regclass
   STABLE;
 
@@ -1989,6 +2010,10 @@ FUNCTION ashcan_private.watcher_of(action oid)
 
 FUNCTION ashcan_private.were_inserted(relation regclass, row_count bigint, inserted_before bigint, held boolean)
   RETURNS boolean;
+
+FUNCTION ashcan_private.xml_cast(type regtype)
+  RETURNS text
+  STABLE STRICT;
 
 -- ==== The package sources-base ====
 -- Migration 1 (users), checksum 82adfedd532af94d

@@ -116,6 +116,19 @@ onEachServer("capture", (server) => {
     expect(await db.bits("notes")).toEqual(before);
   });
 
+  test.each([
+    ["two rows that together fill more than a chunk", 2, 5000],
+    ["one row that is longer than a chunk among small ones", 1, 9000],
+  ])("%s come back whole", async (_, count, repeats) => {
+    const db = await trashDatabase(
+      server,
+      `${NOTES} UPDATE notes SET body = repeat(md5(id::text), ${repeats}) || 'é' WHERE id <= ${count}`,
+    );
+    const before = await db.bits("notes");
+    await restore(db.pool, await db.trash("DELETE FROM notes"));
+    expect(await db.bits("notes")).toEqual(before);
+  });
+
   test("a huge IN list is stored once and capped", async () => {
     const db = await trashDatabase(server, NOTES);
     const id = await db.trash(`DELETE FROM notes WHERE id IN (${Array.from({ length: 20_000 }, (_, i) => i)})`);

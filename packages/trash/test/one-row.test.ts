@@ -1,5 +1,5 @@
 // A delete of one row has a way of its own, and a connection's plans remember things about its table.
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { eventually, freshFolder } from "../../../test/support/index.ts";
 import { configureTable, expire, getBatch, hold, listBatches, purge, release, restore } from "../src/index.ts";
 import { awkward, TABLE } from "./awkward.ts";
@@ -119,6 +119,66 @@ onEachServer("a delete of one row", (server) => {
         expect(row.secret).toBe(at === 5 ? null : secret);
         await restore(db.pool, Number(id));
       }
+    });
+  });
+
+  describe("names no layout that has gone", () => {
+    const lastRow = (own, id) =>
+      own.value(`DELETE FROM notes WHERE id = ${id}; SELECT data FROM ashcan.rows(ashcan.last_batch())`);
+
+    test("by the rollback of the transaction that noted it", async () => {
+      const db = await trashDatabase(server, `${NOTES} ALTER TABLE notes ADD extra integer DEFAULT 7`);
+      await onOneConnection(db, async (own) => {
+        await own.sql("BEGIN; DELETE FROM notes WHERE id = 1; DISCARD PLANS; DELETE FROM notes WHERE id = 2; ROLLBACK");
+        expect(await lastRow(own, 3)).toEqual({ id: "3", body: "note 3", extra: "7" });
+      });
+    });
+
+    test.each(["DELETE FROM ashcan.layout", "TRUNCATE ashcan.layout CASCADE"])("by %s", async (emptying) => {
+      const db = await trashDatabase(server, NOTES);
+      await onOneConnection(db, async (own) => {
+        await lastRow(own, 1);
+        await db.sql(`TRUNCATE ashcan.batch_single; ${emptying}`);
+        expect(await lastRow(own, 2)).toEqual({ id: "2", body: "note 2" });
+      });
+    });
+
+    test("by omitting a column, though a snapshot still shows it", async () => {
+      const db = await trashDatabase(server, NOTES);
+      await onOneConnection(db, async (own) => {
+        await own.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT");
+        await configureTable(db.pool, "notes", { omit_columns: ["body"] });
+        await own.sql("DELETE FROM notes WHERE id = 1; ROLLBACK");
+        expect(await lastRow(own, 2)).toEqual({ id: "2", body: null });
+      });
+    });
+
+    test("by two transactions that omit columns at once", async () => {
+      const db = await trashDatabase(server, NOTES + NOTES.replaceAll("notes", "memos"));
+      await onOneConnection(db, async (own) => {
+        await lastRow(own, 1);
+        const first = await begin(db.pool);
+        await first.query("SELECT ashcan.configure('memos', omit_columns => '{body}')");
+        const second = configureTable(db.pool, "notes", { omit_columns: ["body"] });
+        await eventually(async () => expect(await db.sql("SELECT FROM pg_locks WHERE NOT granted")).not.toEqual([]));
+        await lastRow(own, 2);
+        await Promise.all([first.commit(), second]);
+        expect(await lastRow(own, 3)).toEqual({ id: "3", body: null });
+      });
+    });
+
+    test("to the table that took its name", async () => {
+      const db = await trashDatabase(server, NOTES);
+      await onOneConnection(db, async (own) => {
+        await db.sql("ALTER TABLE notes RENAME TO old_notes; CREATE TABLE notes (LIKE old_notes INCLUDING ALL)");
+        await own.sql("DELETE FROM old_notes WHERE id = 1");
+        await db.sql("SELECT ashcan.sync()");
+        await restore(
+          db.pool,
+          Number(await own.value("DELETE FROM old_notes WHERE id = 2; SELECT ashcan.last_batch()")),
+        );
+        expect(await db.sql("SELECT id FROM old_notes WHERE id = 2")).toEqual([{ id: 2 }]);
+      });
     });
   });
 

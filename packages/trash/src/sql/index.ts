@@ -1,6 +1,7 @@
 import manifest from "../../package.json" with { type: "json" };
 import storageAdd from "../storage/add.sql?raw";
 import storageAddLinks from "../storage/add-links.sql?raw";
+import storageAddTexts from "../storage/add-texts.sql?raw";
 import storageAddVectors from "../storage/add-vectors.sql?raw";
 import storageEntries from "../storage/entries.sql?raw";
 import storageHeaders from "../storage/headers.sql?raw";
@@ -11,6 +12,7 @@ import storageSearch from "../storage/search.sql?raw";
 import storageSingles from "../storage/singles.sql?raw";
 import storageTakeOut from "../storage/take-out.sql?raw";
 import storageVectors from "../storage/vectors.sql?raw";
+import storageXml from "../storage/xml.sql?raw";
 import baseAudit from "./base/audit.sql?raw";
 import baseBypass from "./base/bypass.sql?raw";
 import baseGrants from "./base/grants.sql?raw";
@@ -42,6 +44,7 @@ import installerInstall from "./installer/install.sql?raw";
 import installerLocks from "./installer/locks.sql?raw";
 import layoutsFollowing from "./layouts/following.sql?raw";
 import layoutsNoting from "./layouts/noting.sql?raw";
+import layoutsPlanned from "./layouts/planned.sql?raw";
 import layoutsSuccessors from "./layouts/successors.sql?raw";
 import layoutsTypeVersions from "./layouts/type-versions.sql?raw";
 import tablesMigration from "./migrations/001-tables.sql?raw";
@@ -131,6 +134,7 @@ export const trashSql: SqlPackage = {
     baseAudit,
     baseJobs,
     layoutsNoting,
+    layoutsPlanned,
     layoutsFollowing,
     layoutsSuccessors,
     captureCommandText,
@@ -141,7 +145,9 @@ export const trashSql: SqlPackage = {
     storageHeaders,
     storageSingles,
     storageRowText,
+    storageXml,
     storageVectors,
+    storageAddTexts,
     storageAddVectors,
     storageAdd,
     storageAddLinks,

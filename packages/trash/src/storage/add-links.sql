@@ -23,12 +23,12 @@ DECLARE
 BEGIN
   SELECT
     CASE
-      WHEN ashcan_private.planned_link_keys(ashcan_private.planned_table(CASE WHEN false THEN OLD END)) IS NULL THEN false
+      WHEN ashcan_private.planned_link_keys(ashcan_private.planned_table(ROW(CASE WHEN false THEN OLD END))) IS NULL THEN false
       WHEN (current_setting('ashcan.batch', true) LIKE 'single%') IS NOT TRUE THEN false
       WHEN EXISTS (SELECT FROM old_rows OFFSET 32) THEN false
       ELSE ashcan_private.add_links_to_single(
-        TG_RELID, ashcan_private.planned_signature(ashcan_private.planned_table(CASE WHEN false THEN OLD END)),
-        ashcan_private.planned_link_keys(ashcan_private.planned_table(CASE WHEN false THEN OLD END)),
+        TG_RELID, ashcan_private.planned_layout(ROW(CASE WHEN false THEN OLD END), 'ashcan.layout'),
+        ashcan_private.planned_link_keys(ashcan_private.planned_table(ROW(CASE WHEN false THEN OLD END))),
         ARRAY(SELECT textin(record_out(o.*)) FROM old_rows o), ARRAY(SELECT textin(record_out(n.*)) FROM new_rows n)
       )
     END
@@ -68,7 +68,7 @@ $$;
 -- and adds nothing, if any other reference has changed, if two keys have, or if a layout is not known yet.
 CREATE OR REPLACE FUNCTION ashcan_private.add_links_to_single(
   child regclass,
-  child_signature bigint[],
+  planned_layout integer,
   keys ashcan_private.link_key[],
   old_texts text[],
   new_texts text[]
@@ -78,6 +78,7 @@ LANGUAGE plpgsql
 SET enable_seqscan = off
 AS $$
 DECLARE
+  whole_id integer := coalesce(planned_layout, ashcan_private.layout_of(child));
   known record;
   link record;
   key ashcan_private.link_key;
@@ -92,13 +93,12 @@ BEGIN
     parent.relation AS parent,
     parent.numbers AS parent_numbers,
     ashcan_private.fields(s.row_text, cardinality(parent.numbers)) AS parent_fields,
-    whole.id AS whole,
     whole.numbers
   INTO known
   FROM
     ashcan.batch_single s
-    JOIN ashcan.layout parent ON parent.id = s.layout_id,
-    ashcan_private.plain_layout(child, child_signature) whole
+    JOIN ashcan.layout parent ON parent.id = s.layout_id
+    JOIN ashcan.layout whole ON whole.id = whole_id AND whole.omitted IS NULL
   WHERE
     s.ctid = substr(current_setting('ashcan.batch', true), 7)::tid
     AND ashcan_private.is_of_transaction(ashcan_private.header_of(s))
@@ -125,7 +125,7 @@ BEGIN
         SELECT l.id, l.numbers[:cardinality(l.numbers) - l.link_size] AS as_left
         INTO link
         FROM ashcan.layout l
-        WHERE l.source = child AND l.signature = known.whole::bigint || key.signature AND l.relation = child;
+        WHERE l.source = child AND l.signature = whole_id::bigint || key.signature AND l.relation = child;
         IF NOT FOUND THEN
           RETURN false;
         END IF;

@@ -51,7 +51,8 @@ $$;
 
 -- Opens the batch, and gives a statement that adds the rows of the cursor $1, whose type $2 has. A chunk takes about
 -- 512 kB of them, and at most 32 MB however the large ones fall. The sizes count only values of no fixed size.
--- NULL where row text must do: for a table of no columns, and beside a row of over 1 MB.
+-- NULL where row text must do: for a table of no columns, beside a row of over 1 MB, where there are markers, and for too
+-- little to pay for the planning.
 CREATE OR REPLACE FUNCTION ashcan_private.add_vectors_sql(layout integer, row_count bigint, bytes numeric, most_bytes bigint)
 RETURNS text
 LANGUAGE plpgsql
@@ -63,7 +64,13 @@ DECLARE
   batch bigint;
 BEGIN
   SELECT * INTO STRICT l FROM ashcan.layout WHERE id = add_vectors_sql.layout;
-  IF l.names = '{}' OR most_bytes > 1048576 THEN
+  IF
+    l.names = '{}'
+    OR most_bytes > 1048576
+    OR ashcan_private.has_markers(l.source)
+    OR row_count = 1
+    OR row_count < 200 AND bytes < 65536
+  THEN
     RETURN NULL;
   END IF;
   fixed_bytes := 8 * cardinality(l.names);
@@ -94,11 +101,12 @@ BEGIN
               WHEN f.place = ANY (l.omitted) THEN 'NULL::text'
               WHEN ashcan_private.vector_type(t) IS NOT NULL THEN 'o.%1$I::' || ashcan_private.vector_type(t)
               WHEN (t).typtype = 'e' THEN 'textin(enum_out(o.%1$I))'
-              WHEN (t).typoutput = 'array_out'::regproc THEN 'textin(array_out(o.%1$I))'
+              WHEN (t).typoutput = 'array_out'::regproc THEN 'textin(array_out(o.%1$I%2$s))'
               -- concat prints any type, and num_nulls tells a NULL from a record of NULLs.
-              ELSE 'CASE num_nulls(o.%1$I) WHEN 0 THEN concat(o.%1$I) END'
+              ELSE 'CASE num_nulls(o.%1$I) WHEN 0 THEN concat(o.%1$I%2$s) END'
             END || '))',
-            f.name
+            f.name,
+            CASE WHEN ashcan_private.vector_type(t) IS NULL THEN ashcan_private.xml_cast(f.type) END
           ),
           ', '
           ORDER BY f.place

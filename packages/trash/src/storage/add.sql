@@ -21,17 +21,16 @@ SET jit = off
 AS $$
 #variable_conflict use_variable
 DECLARE
-  deleted refcursor;
   done boolean;
   statement text;
+  deleted refcursor;
 BEGIN
-  -- The commonest deletes, of one row or none, are spared a cursor.
+  -- One row or none, then a few, then any number.
   SELECT
     CASE
-      WHEN current_setting('ashcan.bypass', true) <> '' OR EXISTS (SELECT FROM old_rows OFFSET 1) THEN false
+      WHEN EXISTS (SELECT FROM old_rows OFFSET 1) THEN false
       ELSE ashcan_private.add_lone_row(
-        TG_RELID, ashcan_private.planned_signature(ashcan_private.planned_table(CASE WHEN false THEN OLD END)),
-        textin(record_out(o.*))
+        TG_RELID, ashcan_private.planned_layout(ROW(CASE WHEN false THEN OLD END), 'ashcan.layout'), textin(record_out(o.*))
       )
     END
   INTO done
@@ -39,91 +38,25 @@ BEGIN
   IF done IS NOT FALSE THEN
     RETURN NEW;
   END IF;
-  OPEN deleted NO SCROLL FOR
-    SELECT textin(record_out(o.*)), (SELECT count(*) FROM (SELECT FROM old_rows LIMIT 200) s) FROM old_rows o;
-  IF ashcan_private.add_if_few(TG_RELID, deleted) THEN
+  IF ashcan_private.add_few(
+    TG_RELID, ashcan_private.planned_layout(ROW(CASE WHEN false THEN OLD END), 'ashcan.layout'),
+    CASE WHEN NOT EXISTS (SELECT FROM old_rows OFFSET ashcan_private.planned_few(ROW(CASE WHEN false THEN OLD END)))
+      -- The varchar keeps a few huge rows from filling the memory. A text that it cuts is too large for add_few.
+      THEN ARRAY(SELECT textin(record_out(o.*))::varchar(262144)::text FROM old_rows o)
+    END
+  ) THEN
     RETURN NEW;
   END IF;
   EXECUTE ashcan_private.measure_sql(TG_RELID) INTO statement;
   IF statement IS NULL THEN
-    OPEN deleted NO SCROLL FOR SELECT textin(record_out(o.*)), NULL::bigint FROM old_rows o;
-    PERFORM ashcan_private.add_if_few(TG_RELID, deleted);
+    OPEN deleted NO SCROLL FOR EXECUTE ashcan_private.row_texts_sql(TG_RELID);
+    PERFORM ashcan_private.add_texts(TG_RELID, deleted);
   ELSE
     OPEN deleted NO SCROLL FOR SELECT * FROM old_rows;
     EXECUTE statement USING deleted, OLD;
-    CLOSE deleted;
   END IF;
-  RETURN NEW;
-END;
-$$;
-
--- Adds row texts as one entry, and returns the batch. With the table's signature, the usual case takes one statement.
-CREATE OR REPLACE FUNCTION ashcan_private.add_chunk(batch bigint, source regclass, signature bigint[], row_texts text[])
-RETURNS bigint
-LANGUAGE plpgsql
-AS $$
-DECLARE
-  l ashcan.layout;
-BEGIN
-  INSERT INTO ashcan.batch_chunk (batch_id, layout_id, kind, row_count, rows)
-  SELECT batch, id, 'rows', cardinality(row_texts), row_texts FROM ashcan_private.plain_layout(source, signature);
-  IF NOT FOUND THEN
-    l := ashcan_private.current_layout(source);
-    IF l.omitted IS NOT NULL THEN
-      row_texts := ARRAY(SELECT ashcan_private.blank_fields(t, cardinality(l.names), l.omitted) FROM unnest(row_texts) t);
-    END IF;
-    INSERT INTO ashcan.batch_chunk (batch_id, layout_id, kind, row_count, rows)
-    VALUES (batch, l.id, 'rows', cardinality(row_texts), row_texts);
-  END IF;
-  IF current_setting('ashcan.unwatched', true) <> '' THEN
-    PERFORM ashcan_private.note_losses(batch, source);
-  END IF;
-  RETURN batch;
-END;
-$$;
-
--- Adds deleted rows as row text, in chunks of 256 kB, and closes their cursor. That gives each row's text, and how many
--- there are up to 200. It adds none and returns false where vectors pay for their planning: from 200 rows, or 128 kB.
-CREATE OR REPLACE FUNCTION ashcan_private.add_if_few(source regclass, deleted refcursor)
-RETURNS boolean
-LANGUAGE plpgsql
-AS $$
-DECLARE
-  row_text text;
-  row_count bigint;
-  marked_names text[];
-  chunk text[];
-  bytes bigint;
-  batch bigint;
-BEGIN
-  IF current_setting('ashcan.bypass', true) <> '' THEN
-    IF ashcan_private.is_bypassed() THEN
-      CLOSE deleted;
-      RETURN true;
-    END IF;
-  END IF;
-  IF pg_partition_root(source) IS NOT NULL THEN
-    marked_names := ashcan_private.names_if_marked(source);
-  END IF;
-  FETCH deleted INTO row_text, row_count;
-  IF marked_names IS NULL AND (row_count = 200 OR row_count > 1 AND row_count * octet_length(row_text) > 131072) THEN
-    CLOSE deleted;
-    RETURN false;
-  END IF;
-  WHILE row_text IS NOT NULL LOOP
-    IF marked_names IS NULL OR NOT ashcan_private.take_marker(source, ashcan_private.fingerprint(marked_names, row_text)) THEN
-      chunk := array_append(chunk, row_text);
-      bytes := coalesce(bytes, 0) + octet_length(row_text);
-    END IF;
-    FETCH deleted INTO row_text, row_count;
-    IF chunk IS NOT NULL AND (row_text IS NULL OR bytes + octet_length(row_text) > 262144) THEN
-      batch := ashcan_private.add_chunk(coalesce(batch, ashcan_private.open_batch()), source, ashcan_private.signature_of(source), chunk);
-      chunk := NULL;
-      bytes := 0;
-    END IF;
-  END LOOP;
   CLOSE deleted;
-  RETURN true;
+  RETURN NEW;
 END;
 $$;
 
@@ -144,7 +77,7 @@ AS $$
 DECLARE
   root regclass := ashcan_private.root(TG_RELID);
   row_text text;
-  shape integer;
+  l ashcan.layout;
   print bytea;
   version bytea;
   batch bigint;
@@ -174,8 +107,8 @@ BEGIN
     RETURN NEW;
   END IF;
   row_text := textin(record_out(OLD));
-  shape := ashcan_private.layout_of(TG_RELID);
-  SELECT ashcan_private.fingerprint(names, row_text) INTO print FROM ashcan.layout WHERE id = shape;
+  l := ashcan_private.current_layout(TG_RELID);
+  print := ashcan_private.fingerprint(l.names, row_text);
   IF TG_WHEN = 'BEFORE' THEN
     INSERT INTO ashcan.batch_marker (fingerprint, relation, moving) VALUES (print, root, true);
   ELSIF TG_OP = 'UPDATE' THEN
@@ -184,28 +117,14 @@ BEGIN
   ELSE
     INSERT INTO ashcan.batch_marker (fingerprint, relation, moving) VALUES (print, root, false);
     IF NOT EXISTS (SELECT FROM ashcan.batch_marker WHERE xid = pg_current_xact_id() AND fingerprint = version) THEN
-      batch := ashcan_private.open_batch();
-      PERFORM ashcan_private.add_chunk(batch, TG_RELID, ashcan_private.signature_of(TG_RELID), ARRAY[row_text]);
+      IF ashcan_private.has_xml(l.types) THEN
+        EXECUTE format('SELECT %s FROM (SELECT ($1).*) o', ashcan_private.row_text_sql(l)) INTO row_text USING OLD;
+      END IF;
+      batch := ashcan_private.add_chunk(TG_RELID, CASE WHEN l.omitted IS NULL THEN l.id END, ARRAY[row_text]);
       PERFORM ashcan_private.note_losses(batch, TG_RELID);
     END IF;
   END IF;
   RETURN NEW;
-END;
-$$;
-
--- A row's text with NULL in some of its fields.
-CREATE OR REPLACE FUNCTION ashcan_private.blank_fields(row_text text, size integer, places smallint[])
-RETURNS text
-LANGUAGE plpgsql STABLE
-AS $$
-DECLARE
-  fields text[] := ashcan_private.fields(row_text, size);
-  place smallint;
-BEGIN
-  FOREACH place IN ARRAY places LOOP
-    fields[place] := NULL;
-  END LOOP;
-  RETURN ashcan_private.join_fields(fields);
 END;
 $$;
 

@@ -6,54 +6,59 @@
 -- them. A connection would go on with the plans that it made for empty tables, so the routines that run after such an
 -- unfolding switch sequential scans off.
 
--- Adds the only row of a DELETE, given its table's signature: as a single, unless its batch has begun already or it needs
--- more care. Returns false, and adds nothing, where there are markers, which add_if_few sees to.
-CREATE OR REPLACE FUNCTION ashcan_private.add_lone_row(source regclass, signature bigint[], row_text text)
+-- Adds the only row of a DELETE, given what planned_layout gave: as a single, unless its batch has begun already or it needs
+-- more care. Returns false, and adds nothing, where there are markers or XML.
+CREATE OR REPLACE FUNCTION ashcan_private.add_lone_row(source regclass, layout integer, row_text text)
 RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 DECLARE
   latest ashcan.batch_header;
+  l ashcan.layout;
   first_of_transaction bigint;
-  -- Empty where no text is kept. The usual delete leaves it NULL, and has no ended batch before it.
+  -- Empty where no text is kept. The usual delete leaves it NULL.
   kept_text text;
   address text;
 BEGIN
   -- Each expression costs about 1 µs, so the usual delete meets only this one before its insert.
   IF
-    current_setting('ashcan.batch', true) <> ''
+    layout IS NULL
+    OR current_setting('ashcan.batch', true) <> ''
     OR current_setting('ashcan.unwatched', true) <> ''
+    OR current_setting('ashcan.bypass', true) <> ''
     OR pg_partition_root(source) IS NOT NULL
     OR NOT ashcan_private.is_short_statement()
   THEN
-    IF pg_partition_root(source) IS NOT NULL AND ashcan_private.names_if_marked(source) IS NOT NULL THEN
+    IF current_setting('ashcan.bypass', true) <> '' AND ashcan_private.is_bypassed() THEN
+      RETURN true;
+    ELSIF ashcan_private.has_markers(source) THEN
       RETURN false;
     END IF;
+    IF layout IS NULL THEN
+      l := ashcan_private.current_layout(source);
+      IF ashcan_private.has_xml(l.types) THEN
+        RETURN false;
+      END IF;
+      layout := CASE WHEN l.omitted IS NULL THEN l.id END;
+    END IF;
     latest := ashcan_private.latest_batch();
-    IF ashcan_private.is_running(latest) OR current_setting('ashcan.unwatched', true) <> '' THEN
-      RETURN ashcan_private.add_chunk(ashcan_private.open_batch(), source, signature, ARRAY[row_text]) IS NOT NULL;
+    IF layout IS NULL OR ashcan_private.is_running(latest) OR current_setting('ashcan.unwatched', true) <> '' THEN
+      RETURN ashcan_private.add_chunk(source, layout, ARRAY[row_text]) IS NOT NULL;
     END IF;
     first_of_transaction := coalesce(latest.first_id, latest.id);
     kept_text := coalesce(ashcan_private.command_text(latest), '');
+    address := set_config('ashcan.batch_ended', '', true);
   END IF;
   INSERT INTO ashcan.batch_single
     (deleted_at, xid, first_id, layout_id, role, application_name, actor, request_id, command, row_text)
-  SELECT
-    statement_timestamp(), pg_current_xact_id(), first_of_transaction, known.id, ashcan_private.session_role(),
-    nullif(current_setting('application_name'), ''), ashcan_private.said('ashcan.actor'),
-    ashcan_private.said('ashcan.request_id'), nullif(coalesce(kept_text, current_query()), ''), add_lone_row.row_text
-  FROM ashcan_private.plain_layout(source, signature) known
+  VALUES
+    (
+      statement_timestamp(), pg_current_xact_id(), first_of_transaction, layout, ashcan_private.session_role(),
+      nullif(current_setting('application_name'), ''), ashcan_private.said('ashcan.actor'),
+      ashcan_private.said('ashcan.request_id'), nullif(coalesce(kept_text, current_query()), ''), row_text
+    )
   RETURNING set_config('ashcan.batch', concat('single', ctid), true), set_config('ashcan.last_batch', id::text, true)
   INTO address, address;
-  IF NOT FOUND THEN
-    PERFORM ashcan_private.layout_of(source);
-    IF EXISTS (SELECT FROM ashcan_private.plain_layout(source, signature)) THEN
-      RETURN ashcan_private.add_lone_row(source, signature, row_text);
-    END IF;
-    PERFORM ashcan_private.add_chunk(ashcan_private.open_batch(), source, signature, ARRAY[row_text]);
-  ELSIF kept_text IS NOT NULL THEN
-    address := set_config('ashcan.batch_ended', '', true);
-  END IF;
   RETURN true;
 END;
 $$;

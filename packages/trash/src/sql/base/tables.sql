@@ -16,22 +16,6 @@ BEGIN ATOMIC
   SELECT relid FROM pg_partition_tree(relation);
 END;
 
-CREATE OR REPLACE FUNCTION ashcan_private.table_of_type(row_type regtype)
-RETURNS regclass
-LANGUAGE sql STABLE
-RETURN (SELECT typrelid FROM pg_type WHERE oid = row_type);
-
--- A trigger's table as a constant, from a NULL of its row type: CASE WHEN false THEN OLD END.
---
--- The functions named planned_ spare each delete a look into Postgres's catalog. They are declared IMMUTABLE, so Postgres
--- calls them while it plans, and keeps their results in the plan. That is sound because each table has its own plans of
--- a trigger function, and a plan that reads or names a table is made again whenever that table is altered. So they may
--- depend on nothing but the table's own definition, and give NULL where the snapshot might hide a change to it.
-CREATE OR REPLACE FUNCTION ashcan_private.planned_table(example anyelement)
-RETURNS regclass
-LANGUAGE sql IMMUTABLE
-AS 'SELECT ashcan_private.table_of_type(pg_catalog.pg_typeof(example))';
-
 -- Always with its schema, whatever the search path.
 CREATE OR REPLACE FUNCTION ashcan_private.name_of(relation regclass)
 RETURNS text

@@ -24,7 +24,7 @@ BEGIN
 END;
 $$;
 
--- The same as a constant in a trigger's plan, as planned_table explains. NULL where the quick way does not suit: if the
+-- The same as a constant in a trigger's plan, as layouts/planned.sql explains. NULL where the quick way does not suit: if the
 -- snapshot may hide a key, for a partitioned table, and for one of large values, whose rows are slow to print.
 CREATE OR REPLACE FUNCTION ashcan_private.planned_link_keys(child regclass)
 RETURNS ashcan_private.link_key[]

@@ -17,6 +17,7 @@ RETURN CASE WHEN action = '"RI_FKey_cascade_del"'::regproc THEN 'ashcan_capture'
 CREATE OR REPLACE FUNCTION ashcan_private.is_surely_childless(parent regclass)
 RETURNS boolean
 LANGUAGE plpgsql
+SET enable_seqscan = off
 AS $$
 BEGIN
   RETURN current_setting('transaction_isolation') = 'read committed'
@@ -24,7 +25,7 @@ BEGIN
 END;
 $$;
 
--- The table if its deletes reach no other, or else NULL: see planned_table. The result is what ties the plan to the table.
+-- The table if its deletes reach no other, or else NULL: see layouts/planned.sql. The result is what ties the plan to the table.
 CREATE OR REPLACE FUNCTION ashcan_private.planned_childless(parent regclass)
 RETURNS regclass
 LANGUAGE plpgsql IMMUTABLE

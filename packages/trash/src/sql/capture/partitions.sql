@@ -76,19 +76,19 @@ BEGIN
 END;
 $$;
 
-CREATE OR REPLACE FUNCTION ashcan_private.names_if_marked(source regclass)
-RETURNS text[]
+CREATE OR REPLACE FUNCTION ashcan_private.has_markers(source regclass)
+RETURNS boolean
 LANGUAGE plpgsql
 AS $$
 BEGIN
-  PERFORM
-  FROM ashcan.batch_marker
-  WHERE xid = pg_current_xact_id() AND command_at = statement_timestamp() AND relation = ashcan_private.root(source)
-  LIMIT 1;
-  IF NOT FOUND THEN
-    RETURN NULL;
+  IF pg_partition_root(source) IS NULL THEN
+    RETURN false;
   END IF;
-  RETURN ARRAY(SELECT name FROM ashcan_private.live_columns(source));
+  RETURN EXISTS (
+    SELECT
+    FROM ashcan.batch_marker
+    WHERE xid = pg_current_xact_id() AND command_at = statement_timestamp() AND relation = ashcan_private.root(source)
+  );
 END;
 $$;
 

@@ -77,15 +77,13 @@ CREATE OR REPLACE FUNCTION ashcan_private.start_command()
 RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path FROM CURRENT
-SET enable_seqscan = off
-SET jit = off
 AS $$
 DECLARE
   stack text;
 BEGIN
   IF
     current_setting('ashcan.batch', true) <> ''
-    OR TG_RELID IS DISTINCT FROM ashcan_private.planned_childless(ashcan_private.planned_table(CASE WHEN false THEN OLD END))
+    OR TG_RELID IS DISTINCT FROM ashcan_private.planned_childless(ashcan_private.planned_table(ROW(CASE WHEN false THEN OLD END)))
   THEN
     GET DIAGNOSTICS stack = PG_CONTEXT;
     stack := ashcan_private.note_command(TG_RELID, stack);
@@ -99,6 +97,8 @@ $$;
 CREATE OR REPLACE FUNCTION ashcan_private.note_command(source oid, stack text)
 RETURNS void
 LANGUAGE plpgsql
+SET enable_seqscan = off
+SET jit = off
 AS $$
 BEGIN
   IF current_setting('ashcan.batch', true) <> '' AND strpos(stack, E'\n') = 0 THEN

@@ -110,11 +110,15 @@ BEGIN
         -- Reading a virtual column would run its expression.
         SELECT
           string_agg(
-            CASE WHEN place = ANY (shape.omitted) OR attgenerated = 'v' THEN 'NULL' ELSE quote_ident(attname) END, ', '
+            CASE
+              WHEN place = ANY (shape.omitted) OR attgenerated = 'v' THEN 'NULL'
+              ELSE concat(quote_ident(attname), ashcan_private.xml_cast(atttypid))
+            END,
+            ', '
             ORDER BY place
           )
         FROM (
-          SELECT attname, attgenerated, row_number() OVER (ORDER BY attnum) AS place
+          SELECT attname, atttypid, attgenerated, row_number() OVER (ORDER BY attnum) AS place
           FROM pg_attribute
           WHERE attrelid = leaf AND attnum > 0 AND NOT attisdropped
         ) field

@@ -208,6 +208,11 @@ BEGIN
       SELECT relation FROM ashcan.layout
       UNION
       SELECT relation FROM ashcan.protection WHERE wanted
+      UNION
+      -- For planned_layout, which finds only what is noted.
+      SELECT child
+      FROM ashcan_private.foreign_keys
+      WHERE on_delete IN ('n', 'd') AND parent IN (SELECT relation FROM ashcan.protection WHERE wanted)
     );
   PERFORM ashcan_private.note_types(), ashcan_private.note_conversions();
 END;

@@ -168,30 +168,22 @@ BEGIN
 END;
 $$;
 
--- The signature as a constant in the plan of a trigger's query over its transition table: see planned_table.
-CREATE OR REPLACE FUNCTION ashcan_private.planned_signature(source regclass)
-RETURNS bigint[]
-LANGUAGE plpgsql IMMUTABLE
+CREATE OR REPLACE FUNCTION ashcan_private.known_layout(source regclass, signature bigint[])
+RETURNS integer
+LANGUAGE plpgsql
 AS $$
 BEGIN
-  RETURN ashcan_private.signature_of(source);
+  RETURN (
+    SELECT l.id
+    FROM ashcan.layout l
+    WHERE
+      l.source = known_layout.source
+      AND l.signature = known_layout.signature
+      AND l.relation = ashcan_private.root(known_layout.source)
+    LIMIT 1
+  );
 END;
 $$;
-
--- The layout with this signature, if one is known and omits nothing. This is inlined.
-CREATE OR REPLACE FUNCTION ashcan_private.plain_layout(source regclass, signature bigint[])
-RETURNS TABLE (id integer, numbers smallint[])
-LANGUAGE sql STABLE
-BEGIN ATOMIC
-  SELECT l.id, l.numbers
-  FROM ashcan.layout l
-  WHERE
-    l.source = plain_layout.source
-    AND l.relation = ashcan_private.root(plain_layout.source)
-    AND l.omitted IS NULL
-    AND l.signature = plain_layout.signature
-  LIMIT 1;
-END;
 
 -- As add_layout, but by a quick look-up when the table has not changed.
 CREATE OR REPLACE FUNCTION ashcan_private.layout_of(source regclass)
@@ -199,12 +191,9 @@ RETURNS integer
 LANGUAGE plpgsql
 AS $$
 DECLARE
-  root regclass := ashcan_private.root(source);
-  signed bigint[] := ashcan_private.signature_of(source);
-  found_id integer;
+  signature bigint[] := ashcan_private.signature_of(source);
 BEGIN
-  SELECT l.id INTO found_id FROM ashcan.layout l WHERE l.source = layout_of.source AND l.signature = signed AND l.relation = root;
-  RETURN coalesce(found_id, ashcan_private.add_layout(source, signed));
+  RETURN coalesce(ashcan_private.known_layout(source, signature), ashcan_private.add_layout(source, signature));
 END;
 $$;
 
