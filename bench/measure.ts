@@ -20,7 +20,7 @@ export async function withServers(body: (servers: BenchServers) => Promise<void>
   const program = minioProgram();
   if (!found || !program) throw new Error("Benchmarks need PostgreSQL and MinIO, or micromamba to fetch them.");
   const [postgres, s3, dynamodb] = await Promise.all([
-    startPostgres(...found, { shared_buffers: "1GB", max_wal_size: "8GB" }),
+    startPostgres(...found, { shared_buffers: "1GB", max_wal_size: "8GB", wal_level: "replica" }),
     startMinio(program),
     startDynalite(),
   ]);

@@ -65,6 +65,12 @@ export const SHAPES = {
       'flags', jsonb_build_array('beta', i % 2 = 0)) AS payload`,
     indexes: [],
   },
+  mixed: {
+    columns: `gen_random_uuid() AS token, timestamptz '2026-01-01' + i * interval '1.37 s' AS at, (i % 5000)::integer AS owner,
+      round((random() * 1000)::numeric, 2) AS total, i % 2 = 0 AS gift, 'user' || i || '@example.com' AS email,
+      ARRAY['tag' || i % 9, 'tag' || i % 31] AS tags, jsonb_build_object('source', 'web', 'items', i % 7) AS details`,
+    indexes: [],
+  },
   "100 kB random bytea": { columns: `(${NOISE}) AS body`, indexes: [] },
   "100 kB random text": { columns: `encode((${NOISE}), 'base64') AS body`, indexes: [] },
 };
