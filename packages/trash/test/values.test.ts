@@ -89,12 +89,15 @@ onEachServer("values", (server) => {
 
   // It takes over a gigabyte of memory, so only one server runs it.
   if (server === servers.postgres.at(-1))
-    test("too long for text make the DELETE fail, and nothing is lost", async () => {
+    test("too long for text make the DELETE fail and lose nothing, unless the trash is bypassed", async () => {
       const db = await trashDatabase(
         server,
         "CREATE TABLE t (b bytea); INSERT INTO t VALUES (convert_to(repeat(repeat('x', 10000), 54000), 'UTF8')); SELECT ashcan.protect('t')",
       );
       await expect(db.sql("DELETE FROM t")).rejects.toThrow(/too large|alloc/);
       expect([await db.value("SELECT octet_length(b) FROM t"), await db.counts()]).toEqual([540_000_000, []]);
+      await db.sql("SELECT ashcan.bypass(); DELETE FROM t; ROLLBACK");
+      await db.sql("INSERT INTO t VALUES (''); SELECT ashcan.bypass(); DELETE FROM t");
+      expect([await db.sql("TABLE t"), await db.counts()]).toEqual([[], []]);
     });
 });

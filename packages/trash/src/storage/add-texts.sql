@@ -22,7 +22,6 @@ LANGUAGE plpgsql
 AS $$
 BEGIN
   RETURN CASE
-    WHEN current_setting('ashcan.bypass', true) <> '' AND ashcan_private.is_bypassed() THEN true
     WHEN row_texts IS NULL OR pg_column_size(row_texts) >= 262144 THEN false
     WHEN ashcan_private.has_markers(source) THEN false
     WHEN planned_layout IS NULL AND ashcan_private.has_xml((ashcan_private.current_layout(source)).types) THEN false

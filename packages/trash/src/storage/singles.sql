@@ -25,13 +25,10 @@ BEGIN
     layout IS NULL
     OR current_setting('ashcan.batch', true) <> ''
     OR current_setting('ashcan.unwatched', true) <> ''
-    OR current_setting('ashcan.bypass', true) <> ''
     OR pg_partition_root(source) IS NOT NULL
     OR NOT ashcan_private.is_short_statement()
   THEN
-    IF current_setting('ashcan.bypass', true) <> '' AND ashcan_private.is_bypassed() THEN
-      RETURN true;
-    ELSIF ashcan_private.has_markers(source) THEN
+    IF ashcan_private.has_markers(source) THEN
       RETURN false;
     END IF;
     IF layout IS NULL THEN
