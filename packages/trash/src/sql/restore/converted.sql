@@ -19,14 +19,39 @@ AND (
   OR old_type = 'numeric'::regtype AND (new_modifier = -1 OR old_modifier & 2047 = new_modifier & 2047)
 );
 
+-- Whether a table has rows from before a transaction, which then cannot have rewritten it with an ALTER. False for a role
+-- that may not read every row, and NULL while the table is locked.
+CREATE OR REPLACE FUNCTION ashcan_private.has_rows_before(relation regclass, transaction xid)
+RETURNS boolean
+LANGUAGE plpgsql STABLE
+SET row_security = off
+SET lock_timeout = '50ms'
+AS $$
+DECLARE
+  result boolean;
+BEGIN
+  EXECUTE format('SELECT EXISTS (SELECT FROM (SELECT xmin FROM %s LIMIT 1000) sample WHERE age(xmin) > age($1))', relation)
+  INTO result
+  USING transaction;
+  RETURN result;
+EXCEPTION
+  WHEN insufficient_privilege THEN
+    RETURN false;
+  WHEN lock_not_available THEN
+    RETURN NULL;
+END;
+$$;
+
 -- Whether the transaction that last altered a field's column rewrote the table, though no column's change called for
--- that. A rewrite gives each index a file that is newer than the index.
+-- that. A rewrite gives each index a file that is newer than the index. REINDEX and CLUSTER do too, but write no row anew.
 CREATE OR REPLACE FUNCTION ashcan_private.was_needlessly_rewritten(l ashcan.layout, relation regclass, number smallint)
 RETURNS boolean
 LANGUAGE plpgsql STABLE
 AS $$
+DECLARE
+  suspect boolean;
 BEGIN
-  RETURN l.kind = 'rows'
+  suspect := l.kind = 'rows'
   AND EXISTS (
     SELECT
     FROM
@@ -56,6 +81,9 @@ BEGIN
         ELSE NOT ashcan_private.needs_no_rewrite(l.types[place], l.modifiers[place], a.atttypid, a.atttypmod)
       END
   );
+  RETURN suspect AND NOT ashcan_private.has_rows_before(
+    relation, (SELECT xmin FROM pg_attribute WHERE (attrelid, attnum) = (relation::oid, number))
+  );
 END;
 $$;
 
@@ -68,8 +96,10 @@ AS $$
 DECLARE
   comment_or_string constant text := '--[^\n]*|/[*]([^*]|[*]+[^*/])*[*]+/|\x27[^\x27]*\x27';
   quote_or_modifier constant text := '\x22|[(][-\d\s,]+[)]';
+  end_or_dollar_quote constant text := ';|[$]\w*[$]';
   cast_or_bracket constant text :=
     '(::|\mas\s)\s*[\w.]+(\s+(varying|precision|with(out)*\s+time\s+zone))*[][\s]*|\mcast\s*[(]|[()\s]';
+  bare_name text := lower(regexp_replace(column_name, '[()\s]', '', 'g'));
   alter_table text := format(
     '\malter\s+table\s+(if\s+exists\s+)*(only\s+)*(\S+[.])*%s\s', ashcan_private.literal_pattern(table_name)
   );
@@ -81,11 +111,11 @@ BEGIN
   RETURN EXISTS (
     SELECT
     FROM
-      string_to_table(commands, ';') command,
+      regexp_split_to_table(commands, end_or_dollar_quote) command,
       regexp_matches(command, alter_column, 'gi') part
     WHERE
       command ~* alter_table
-      AND lower(regexp_replace(part[3], cast_or_bracket, '', 'gi')) <> lower(regexp_replace(column_name, '[()\s]', '', 'g'))
+      AND lower(regexp_replace(part[3], cast_or_bracket, '', 'gi')) NOT IN (bare_name, lower(table_name) || '.' || bare_name)
   );
 END;
 $$;
