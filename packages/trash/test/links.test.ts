@@ -97,6 +97,40 @@ onEachServer("links that a delete cut", (server) => {
     expect(await db.contents("marks")).toEqual(["(a,3,1)", "(c,,1)"]);
   });
 
+  test.each([[["IN (1, 2)"]], [["= 1", "= 2"]]])(
+    "come back to rows with no key that lost several, each in its own order: %j",
+    async (deletes) => {
+      const db = await trashDatabase(
+        server,
+        `${TASKS} CREATE TABLE calls (note text, caller integer REFERENCES people ON DELETE SET NULL,
+           callee integer REFERENCES people ON DELETE SET NULL);
+         INSERT INTO calls VALUES ('a', 1, 2), ('b', 2, 1), ('c', 1, 1), ('a', NULL, NULL), ('d', 3, 2); SELECT ashcan.sync()`,
+      );
+      const before = await db.contents("calls");
+      for (const which of deletes) await db.sql(`DELETE FROM people WHERE id ${which}`);
+      await db.sql("SELECT ashcan.restore_all(ARRAY(SELECT id FROM ashcan.batches))");
+      expect(await db.contents("calls")).toEqual(before);
+    },
+  );
+
+  test.each([
+    ["ALTER TABLE tasks ALTER id TYPE text", { cast: true }, "2"],
+    ["ALTER TABLE tasks ALTER id TYPE bigint USING 5 - id", { using: { "tasks.id": "5 - id" } }, "2"],
+    ["ALTER TABLE tasks ALTER owner TYPE bigint USING nullif(owner, 0)", { using: { owner: "owner + 1" } }, "3"],
+  ])("ask first for a batch that may have their row, but came after: %s", async (change, options, owner) => {
+    const db = await trashDatabase(server, `${TASKS} SELECT ashcan.protect('tasks')`);
+    await db.sql("UPDATE tasks SET reviewer = 9; DELETE FROM people WHERE id = 2");
+    await db.sql(change);
+    await db.sql("DELETE FROM tasks");
+    await expect(restore(db.pool, 1, options)).rejects.toMatchObject({
+      code: "links_lost",
+      message: expect.stringMatching("batch 2, in which a key has another type. Restore that batch first"),
+    });
+    await restore(db.pool, 2);
+    await restore(db.pool, 1, options);
+    expect(await db.value("SELECT owner::text FROM tasks WHERE owner <> 1")).toBe(owner);
+  });
+
   test("refuse the restore after their rows' key was dropped, but not after their own column was", async () => {
     const db = await trashDatabase(server, `${TASKS} DELETE FROM people WHERE id = 3; ALTER TABLE tasks DROP id`);
     await expect(restore(db.pool, 1)).rejects.toMatchObject({ code: "links_lost" });

@@ -170,6 +170,7 @@ DECLARE
   undo text[] := '{}';
   counts bigint[];
   changes jsonb := '[]';
+  without_keys bigint[];
   relinked record;
   relation regclass;
   layout ashcan.layout;
@@ -217,14 +218,12 @@ BEGIN
       ARRAY(SELECT s FROM unnest(steps) s WHERE s.target = ANY (linked)), batch_ids, entry_ids, triggers = 'accept'
     );
   END IF;
-  FOR layout IN
-    SELECT l.*
-    FROM
-      unnest(link_ids) WITH ORDINALITY u (id, place)
-      JOIN ashcan.layout l USING (id)
-    ORDER BY u.place DESC
-  LOOP
-    relinked := ashcan_private.relink(layout, batch_ids, entry_ids, options, path);
+  IF link_ids <> '{}' THEN
+    without_keys := ashcan_private.relink_without_keys(link_ids, batch_ids, entry_ids, options, path);
+  END IF;
+  FOR place IN REVERSE cardinality(link_ids)..1 LOOP
+    SELECT * INTO layout FROM ashcan.layout WHERE id = link_ids[place];
+    relinked := ashcan_private.relink(layout, batch_ids, entry_ids, options, path, without_keys[place]);
     links_restored := links_restored + relinked.restored;
     notes := notes || relinked.notes;
     problems := problems || relinked.problems;

@@ -64,7 +64,75 @@ RETURNS boolean
 LANGUAGE sql STABLE
 RETURN array_position((ashcan_private.numbers_now(l))[cardinality(l.names) - l.link_size + 1:], NULL) IS NULL;
 
--- Puts back the links of one layout, in trashed rows and in live ones. A link that someone has changed is simply left.
+-- A plan for each part of a plan's links, by how many of these columns are NULL in their rows.
+CREATE OR REPLACE FUNCTION ashcan_private.split_by_nulls(
+  plan ashcan_private.link_plan,
+  columns text[],
+  batch_ids bigint[],
+  entry_ids bigint[]
+)
+RETURNS TABLE (nulls integer, part ashcan_private.link_plan)
+LANGUAGE plpgsql
+AS $$
+DECLARE
+  counted text := (
+    SELECT format('pg_catalog.num_nulls(%s)', string_agg('i' || place, ', '))
+    FROM unnest(plan.identity) WITH ORDINALITY c (name, place)
+    WHERE name = ANY (columns)
+  );
+BEGIN
+  IF plan.child IS NULL THEN
+    RETURN;
+  END IF;
+  part := plan;
+  FOR nulls IN EXECUTE format('SELECT DISTINCT %s FROM (%s) l', counted, plan.query) USING batch_ids, entry_ids LOOP
+    part.query := format('SELECT * FROM (%s) l WHERE %s = %s', plan.query, counted, nulls);
+    RETURN NEXT;
+  END LOOP;
+END;
+$$;
+
+-- Puts back the links of the tables that have no key, and gives their number for each of the layouts. Such a link has the
+-- whole row as its cut left it, so a row's cuts must be undone from the last to the first. That order differs from row to
+-- row, and the later cut is the one that left more of these links NULL.
+CREATE OR REPLACE FUNCTION ashcan_private.relink_without_keys(
+  link_ids integer[],
+  batch_ids bigint[],
+  entry_ids bigint[],
+  options jsonb,
+  path text
+)
+RETURNS bigint[]
+LANGUAGE plpgsql
+AS $$
+DECLARE
+  restored bigint[] := array_fill(0, ARRAY[cardinality(link_ids)]);
+  pass record;
+BEGIN
+  FOR pass IN
+    WITH
+      keyless AS MATERIALIZED (
+        SELECT array_position(link_ids, id) AS place, ashcan_private.plan_links(l, options) AS plan
+        FROM ashcan.layout l
+        WHERE id = ANY (link_ids) AND ashcan_private.link_row_key(l) IS NULL
+      )
+    SELECT k.place, part AS plan
+    FROM
+      keyless k,
+      ashcan_private.split_by_nulls(
+        k.plan, ARRAY(SELECT unnest((o.plan).key) FROM keyless o WHERE (o.plan).child = (k.plan).child), batch_ids, entry_ids
+      ) s (nulls, part)
+    ORDER BY nulls DESC, k.place DESC
+  LOOP
+    restored[pass.place] := restored[pass.place]
+    + ashcan_private.run(ashcan_private.relink_sql(pass.plan, '{}'), path, batch_ids, entry_ids);
+  END LOOP;
+  RETURN restored;
+END;
+$$;
+
+-- Puts back the links of one layout, in trashed rows and in live ones. For a table with no key, it only reports on what
+-- relink_without_keys did. A link that someone has changed is simply left.
 -- One whose row is out of reach would be lost with its batch, which is a problem unless options.skip_conflicts.
 CREATE OR REPLACE FUNCTION ashcan_private.relink(
   l ashcan.layout,
@@ -72,6 +140,7 @@ CREATE OR REPLACE FUNCTION ashcan_private.relink(
   entry_ids bigint[],
   options jsonb,
   path text,
+  restored_without_key bigint,
   OUT restored bigint,
   OUT notes jsonb,
   OUT problems jsonb
@@ -82,6 +151,7 @@ DECLARE
   plan ashcan_private.link_plan := ashcan_private.plan_links(l, options);
   name text := coalesce(ashcan_private.table_of(l)::text, format('%I.%I', l.schema_name, l.table_name));
   trashed record;
+  live bigint;
   lost bigint;
   reason text;
   remedy text;
@@ -90,10 +160,19 @@ BEGIN
   notes := '[]';
   problems := '[]';
   IF plan.keyed THEN
-    trashed := ashcan_private.relink_trashed(l.id, batch_ids, entry_ids, options ->> 'actor');
-    restored := trashed.restored + ashcan_private.run(ashcan_private.relink_sql(plan, trashed.links), path, batch_ids, entry_ids);
-    lost := trashed.held;
-    reason := format('their rows are in batch %s, which is under a legal hold', trashed.held_batch);
+    trashed := ashcan_private.relink_trashed(
+      l.id, batch_ids, entry_ids,
+      ARRAY(SELECT place FROM ashcan_private.link_conversions(ARRAY[l.id], options) WHERE way = 'using'), options ->> 'actor'
+    );
+    live := ashcan_private.run(ashcan_private.relink_sql(plan, trashed.links), path, batch_ids, entry_ids);
+    restored := trashed.restored + live;
+    IF trashed.held > 0 THEN
+      lost := trashed.held;
+      reason := format('their rows are in batch %s, which is under a legal hold', trashed.held_batch);
+    ELSIF trashed.retyped_batch IS NOT NULL THEN
+      lost := ashcan_private.count_links(l.id, batch_ids, entry_ids) - cardinality(trashed.links) - live;
+      reason := format('their rows may be in batch %s, in which a key has another type', trashed.retyped_batch);
+    END IF;
     remedy := 'Restore that batch first';
     IF trashed.restored > 0 THEN
       notes := notes || ashcan_private.remark(
@@ -102,7 +181,7 @@ BEGIN
       );
     END IF;
   ELSIF plan.child IS NOT NULL THEN
-    restored := ashcan_private.run(ashcan_private.relink_sql(plan, '{}'), path, batch_ids, entry_ids);
+    restored := restored_without_key;
     lost := ashcan_private.count_links(l.id, batch_ids, entry_ids) - restored;
     reason := 'the table has no key, and their rows have been changed or deleted since';
     remedy := 'Undo that first, which may be to restore a later batch';

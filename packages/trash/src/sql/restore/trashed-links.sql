@@ -3,6 +3,34 @@
 --
 -- This runs with the owner's rights. So it compares fields as text, which runs no code of a user's.
 
+-- The fields by which a link is matched to a trashed row: the row's key, and then the link as the delete left it.
+CREATE OR REPLACE FUNCTION ashcan_private.matched_fields(l ashcan.layout)
+RETURNS integer[]
+LANGUAGE sql STABLE
+RETURN ashcan_private.link_row_key(l) || ARRAY(
+  SELECT generate_series(cardinality(l.names) - 2 * l.link_size + 1, cardinality(l.names) - l.link_size)
+);
+
+-- The places of those fields in the rows of the layout r. NULL if the same text may mean something else there, since a
+-- type has changed in between by more than a widening, or is among the fields that the restore converts by an expression.
+CREATE OR REPLACE FUNCTION ashcan_private.matched_places(l ashcan.layout, r ashcan.layout, converted integer[])
+RETURNS integer[]
+LANGUAGE sql STABLE
+RETURN (
+  SELECT array_agg(own ORDER BY turn)
+  FROM
+    unnest(ashcan_private.matched_fields(l)) WITH ORDINALITY c (field, turn),
+    array_position(ashcan_private.numbers_now(r), (ashcan_private.numbers_now(l))[field]) own
+  HAVING
+    every(
+      CASE
+        WHEN field = ANY (converted) THEN
+          (l.types[field], l.modifiers[field]) IS NOT DISTINCT FROM (r.types[own], r.modifiers[own])
+        ELSE ashcan_private.is_widening(l.types[field], l.modifiers[field], r.types[own], r.modifiers[own])
+      END
+    )
+);
+
 -- The links of one layout among the restored entries whose rows stay in these later batches. A link belongs to the first
 -- row with its key that was deleted with its parent or later. It applies if that row was deleted with the link still
 -- cut, and of two such links the later one does.
@@ -10,7 +38,8 @@ CREATE OR REPLACE FUNCTION ashcan_private.links_of_trashed_rows(
   l ashcan.layout,
   batch_ids bigint[],
   entry_ids bigint[],
-  later_batches bigint[]
+  later_batches bigint[],
+  converted integer[]
 )
 RETURNS TABLE (
   link ashcan_private.row_address,
@@ -27,8 +56,6 @@ AS $$
 DECLARE
   size integer := cardinality(l.names) - 2 * l.link_size;
   key integer[] := ashcan_private.link_row_key(l);
-  -- The row's key, and the link as the delete left it.
-  compared integer[] := key || ARRAY(SELECT generate_series(size + 1, size + l.link_size));
   trashed_sql text;
 BEGIN
   SELECT
@@ -41,16 +68,10 @@ BEGIN
       ' UNION ALL '
     )
   INTO trashed_sql
-  FROM (
-    SELECT r.id, array_agg(own ORDER BY c.turn) AS places
-    FROM
-      ashcan.layout r,
-      unnest(compared) WITH ORDINALITY c (field, turn),
-      array_position(ashcan_private.numbers_now(r), (ashcan_private.numbers_now(l))[c.field]) own
-    WHERE r.id = ANY (ashcan_private.row_layouts(ashcan_private.table_of(l)))
-    GROUP BY r.id
-    HAVING every(ashcan_private.is_widening(l.types[c.field], l.modifiers[c.field], r.types[own], r.modifiers[own]))
-  ) alike;
+  FROM
+    ashcan.layout r,
+    ashcan_private.matched_places(l, r, converted) places
+  WHERE r.id = ANY (ashcan_private.row_layouts(ashcan_private.table_of(l))) AND places IS NOT NULL;
   IF trashed_sql IS NULL OR key IS NULL THEN
     RETURN;
   END IF;
@@ -68,24 +89,27 @@ BEGIN
         ORDER BY l.entry_id, l.place, r.batch_id
       ) r
       WHERE entry_id NOT IN (SELECT unnest($2))$query$,
-      ashcan_private.list('f[%s]', compared::text[]), size + l.link_size + 1, ashcan_private.read_sql(l.id), trashed_sql,
-      cardinality(key)
+      ashcan_private.list('f[%s]', ashcan_private.matched_fields(l)::text[]), size + l.link_size + 1,
+      ashcan_private.read_sql(l.id), trashed_sql, cardinality(key)
     )
     USING ARRAY(SELECT unnest(batch_ids) UNION SELECT unnest(later_batches)), entry_ids, NULL::bigint[];
 END;
 $$;
 
 -- Puts those links into their rows. It gives all the links that belong to trashed rows, the number that it put back,
--- and the number that it could not because their row's batch is under a hold, with one such batch.
+-- and the number that it could not because their row's batch is under a hold, with one such batch. The retyped batch
+-- is a later one with rows that no link can be matched to.
 CREATE OR REPLACE FUNCTION ashcan_private.relink_trashed(
   layout integer,
   batch_ids bigint[],
   entry_ids bigint[],
+  converted integer[],
   actor text,
   OUT links ashcan_private.row_address[],
   OUT restored bigint,
   OUT held bigint,
-  OUT held_batch bigint
+  OUT held_batch bigint,
+  OUT retyped_batch bigint
 )
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path FROM CURRENT
@@ -95,7 +119,7 @@ AS $$
 DECLARE
   l ashcan.layout := (SELECT own FROM ashcan.layout own WHERE id = layout AND kind = 'links');
   row_layouts integer[] := ashcan_private.row_layouts(ashcan_private.table_of(l));
-  since bigint := (SELECT min(id) FROM unnest(batch_ids) id);
+  since bigint := (SELECT min(batch_id) FROM ashcan_private.entries WHERE batch_id = ANY (batch_ids) AND layout_id = layout);
   later_batches bigint[];
   changed bigint[];
   part record;
@@ -112,8 +136,20 @@ BEGIN
   IF later_batches = '{}' OR NOT ashcan_private.session_may_read(ashcan_private.table_of(l), l.table_owner) THEN
     RETURN;
   END IF;
+  SELECT min(batch_id)
+  INTO retyped_batch
+  FROM ashcan_private.entries
+  WHERE
+    layout_id = ANY (
+      ARRAY(
+        SELECT id FROM ashcan.layout r WHERE id = ANY (row_layouts) AND ashcan_private.matched_places(l, r, converted) IS NULL
+      )
+    )
+    AND batch_id = ANY (later_batches)
+    AND kind = 'rows'
+    AND id NOT IN (SELECT unnest(entry_ids));
   later_batches := ARRAY(
-    SELECT DISTINCT batch FROM ashcan_private.links_of_trashed_rows(l, batch_ids, entry_ids, later_batches)
+    SELECT DISTINCT batch FROM ashcan_private.links_of_trashed_rows(l, batch_ids, entry_ids, later_batches, converted)
   );
   IF later_batches = '{}' THEN
     RETURN;
@@ -132,7 +168,7 @@ BEGIN
       array_agg(field) FILTER (WHERE applies) AS numbers,
       array_agg(value) FILTER (WHERE applies) AS texts
     FROM
-      ashcan_private.links_of_trashed_rows(l, batch_ids, entry_ids, later_batches) t,
+      ashcan_private.links_of_trashed_rows(l, batch_ids, entry_ids, later_batches, converted) t,
       unnest(t.link_fields, t.was) WITH ORDINALITY f (field, value, turn)
     GROUP BY t.batch
   LOOP
