@@ -1105,6 +1105,10 @@ FUNCTION ashcan_private.has_own_cast(target regtype)
 FUNCTION ashcan_private.has_rows(relation regclass)
   RETURNS boolean;
 
+FUNCTION ashcan_private.has_rows_before(relation regclass, transaction xid)
+  RETURNS boolean
+  STABLE;
+
 FUNCTION ashcan_private.has_trigger_now(relation regclass, trigger_name text)
   RETURNS boolean;
 
@@ -1300,7 +1304,7 @@ FUNCTION ashcan_private.link_row_key(l ashcan.layout)
   RETURNS integer[]
   STABLE;
 
-FUNCTION ashcan_private.links_of_trashed_rows(l ashcan.layout, batch_ids bigint[], entry_ids bigint[], later_batches bigint[])
+FUNCTION ashcan_private.links_of_trashed_rows(l ashcan.layout, batch_ids bigint[], entry_ids bigint[], later_batches bigint[], converted integer[])
   RETURNS TABLE(link ashcan_private.row_address, batch bigint, entry bigint, place integer, link_fields integer[], was text[], applies boolean);
 
 FUNCTION ashcan_private.list(pattern text, items text[], separator text DEFAULT ', '::text)
@@ -1343,6 +1347,14 @@ FUNCTION ashcan_private.match_batches(filter jsonb, layouts integer[], page_size
 
 FUNCTION ashcan_private.match_keys(batch_ids bigint[], layout_ids integer[], keys jsonb)
   RETURNS TABLE(key_number bigint, batch bigint, entry bigint, place integer);
+
+FUNCTION ashcan_private.matched_fields(l ashcan.layout)
+  RETURNS integer[]
+  STABLE;
+
+FUNCTION ashcan_private.matched_places(l ashcan.layout, r ashcan.layout, converted integer[])
+  RETURNS integer[]
+  STABLE;
 
 FUNCTION ashcan_private.may_bypass()
   RETURNS boolean
@@ -1648,15 +1660,18 @@ FUNCTION ashcan_private.register_schema(name text)
   RETURNS void
   SECURITY DEFINER;
 
-FUNCTION ashcan_private.relink(l ashcan.layout, batch_ids bigint[], entry_ids bigint[], options jsonb, path text, OUT restored bigint, OUT notes jsonb, OUT problems jsonb)
+FUNCTION ashcan_private.relink(l ashcan.layout, batch_ids bigint[], entry_ids bigint[], options jsonb, path text, restored_without_key bigint, OUT restored bigint, OUT notes jsonb, OUT problems jsonb)
   RETURNS record;
 
 FUNCTION ashcan_private.relink_sql(plan ashcan_private.link_plan, left_out ashcan_private.row_address[])
   RETURNS text;
 
-FUNCTION ashcan_private.relink_trashed(layout integer, batch_ids bigint[], entry_ids bigint[], actor text, OUT links ashcan_private.row_address[], OUT restored bigint, OUT held bigint, OUT held_batch bigint)
+FUNCTION ashcan_private.relink_trashed(layout integer, batch_ids bigint[], entry_ids bigint[], converted integer[], actor text, OUT links ashcan_private.row_address[], OUT restored bigint, OUT held bigint, OUT held_batch bigint, OUT retyped_batch bigint)
   RETURNS record
   SECURITY DEFINER;
+
+FUNCTION ashcan_private.relink_without_keys(link_ids integer[], batch_ids bigint[], entry_ids bigint[], options jsonb, path text)
+  RETURNS bigint[];
 
 FUNCTION ashcan_private.remark(code text, relation text, column_name text, message text)
   RETURNS jsonb
@@ -1813,6 +1828,9 @@ FUNCTION ashcan_private.sift(steps ashcan_private.step[], batch_ids bigint[], IN
 
 FUNCTION ashcan_private.signature_of(source regclass)
   RETURNS bigint[];
+
+FUNCTION ashcan_private.split_by_nulls(plan ashcan_private.link_plan, columns text[], batch_ids bigint[], entry_ids bigint[])
+  RETURNS TABLE(nulls integer, part ashcan_private.link_plan);
 
 FUNCTION ashcan_private.split_statements(message text)
   RETURNS TABLE(statement text, code text)
