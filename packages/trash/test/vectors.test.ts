@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { batchRows, configureTable, restore, searchTrash } from "../src/index.ts";
 import { awkward, TABLE } from "./awkward.ts";
-import { begin, onEachServer, trashDatabase } from "./support.ts";
+import { begin, helpers, onEachServer, trashDatabase } from "./support.ts";
 
 onEachServer("a large delete", (server) => {
   test("is shown and searched just as its rows would be in small deletes", async () => {
@@ -79,6 +79,23 @@ onEachServer("a large delete", (server) => {
       after = page.next;
     }
     expect(ids).toEqual(Array.from({ length: 9000 }, (_, at) => String(at + 1)));
+  });
+
+  test("has each chunk unpacked only a few times by a restore that leaves rows with their children", async () => {
+    const db = await trashDatabase(
+      server,
+      `CREATE TABLE p (id integer PRIMARY KEY); INSERT INTO p SELECT generate_series(1, 50000);
+       CREATE TABLE c AS SELECT id, id AS p FROM p; CREATE INDEX ON c (p);
+       ALTER TABLE c ADD FOREIGN KEY (p) REFERENCES p ON DELETE CASCADE;
+       SELECT ashcan.protect('p'); DELETE FROM p; INSERT INTO p SELECT generate_series(1000, 50000, 1000)`,
+    );
+    const chunks = await db.value("SELECT count(*)::integer FROM ashcan.batch_chunk");
+    const unpacked = await helpers(db.admin.pool).value(`
+      SET LOCAL track_functions = 'pl'; SELECT ashcan.restore(1, skip_conflicts => true);
+      SELECT pg_stat_get_xact_function_calls('ashcan_private.vector_texts'::regproc)::integer`);
+    expect(await db.value("SELECT count(*)::integer FROM c")).toBe(49950);
+    expect(unpacked / chunks).toBeGreaterThan(1);
+    expect(unpacked / chunks).toBeLessThan(6);
   });
 
   test("ties down no type of the user's, and runs none of the user's casts or checks", async () => {

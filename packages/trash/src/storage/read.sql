@@ -25,6 +25,7 @@ LANGUAGE sql IMMUTABLE
 RETURN ARRAY(SELECT generate_series(1, row_count::bigint));
 
 -- The FROM item of the three functions below, from two queries over a chunk c: one for row text and one for vectors.
+-- Without its OFFSET the planner may join two such items chunk by chunk, and unpack each for every chunk of the other.
 CREATE OR REPLACE FUNCTION ashcan_private.chunks_sql(layout_id integer, entry_ids text, from_rows text, from_vectors text)
 RETURNS text
 LANGUAGE sql STABLE
@@ -38,6 +39,7 @@ RETURN format(
         ORDER BY batch_id DESC, id
       ) c,
       LATERAL (%3$s) r
+    OFFSET 0
   ) trashed$from$,
   layout_id, entry_ids, concat_ws(' UNION ALL ', '(' || from_rows || ')', '(' || from_vectors || ')')
 );
