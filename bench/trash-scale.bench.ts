@@ -22,23 +22,23 @@ async function peaks(pool: pg.Pool, work: () => Promise<unknown>): Promise<{ ser
 }
 
 async function largeBatch(pool: pg.Pool): Promise<void> {
-  const measured: Record<string, { server: number; client: number }>[] = [];
-  for (const [index, rows] of [ROWS / 10, ROWS].entries()) {
-    const [table, id] = [`rows_${rows}`, index + 1];
-    await pool.query(`CREATE TABLE ${table} AS SELECT i AS id, 'row ' || i AS body FROM generate_series(1, ${rows}) i;
-      SELECT ashcan.protect('${table}')`);
-    const nowhere = (): Writable => new Writable({ write: (_chunk, _encoding, done) => done() });
-    measured.push({
-      deleting: await peaks(pool, () => pool.query(`DELETE FROM ${table}`)),
-      exporting: await peaks(pool, () => exportBatch(pool, id, nowhere)),
-      restoring: await peaks(pool, () => restore(pool, id, { dry_run: true })),
-    });
+  for (const rows of [ROWS / 10, ROWS]) {
+    await pool.query(`CREATE TABLE rows_${rows} AS SELECT i AS id, 'row ' || i AS body FROM generate_series(1, ${rows}) i;
+      SELECT ashcan.protect('rows_${rows}')`);
   }
-  const [small = {}, large = {}] = measured;
-  for (const [work, ours] of Object.entries(large)) {
+  const nowhere = (): Writable => new Writable({ write: (_chunk, _encoding, done) => done() });
+  const works: Record<string, (rows: number, id: number) => Promise<unknown>> = {
+    deleting: (rows) => pool.query(`DELETE FROM rows_${rows}`),
+    exporting: (_rows, id) => exportBatch(pool, id, nowhere),
+    restoring: (_rows, id) => restore(pool, id, { dry_run: true }),
+  };
+  // A process keeps memory that it has once used, so each work meets both sizes before the next begins.
+  for (const [work, run] of Object.entries(works)) {
+    const small = await peaks(pool, () => run(ROWS / 10, 1));
+    const large = await peaks(pool, () => run(ROWS, 2));
     for (const side of ["server", "client"] as const) {
       const label = `Memory of the ${side}, ${work} ${ROWS.toLocaleString("en-US")} rows, against a tenth as many`;
-      report({ work: label, ours: ours[side], baseline: small[work]?.[side] ?? 0, unit: "MB", target: { within: 2 } });
+      report({ work: label, ours: large[side], baseline: small[side], unit: "MB", target: { within: 2 } });
     }
   }
   await pool.query(
