@@ -19,7 +19,7 @@ import { passFor, runPass } from "./pass.ts";
 import type { Pass } from "./pass-context.ts";
 import type { Records } from "./records.ts";
 import { Steps } from "./steps.ts";
-import { inView } from "./view.ts";
+import { inView, type PostgresView } from "./view.ts";
 
 /** Stored while an excision is under way, so that any later run can finish it. */
 interface Excision {
@@ -33,6 +33,8 @@ interface Excision {
   readonly attach_again?: boolean;
   readonly job_id: string | null;
   readonly backup: string | null;
+  /** Stored by releases whose records had no identity, to tell the lake from another that later took its name. */
+  readonly lake_oid?: string;
 }
 
 interface Underway {
@@ -40,6 +42,10 @@ interface Underway {
   readonly progress: LedgerState;
   readonly records: Records;
   readonly pass: Omit<Pass, "steps">;
+}
+
+async function lakeOid({ session, tables }: PostgresView): Promise<string | null> {
+  return (await session.row("SELECT $1::regclass::oid", [tables.name("ducklake_snapshot")]))[0] ?? null;
 }
 
 /** Only under the lock. */
@@ -112,6 +118,7 @@ function planAnew(session: LakeSession): Promise<Underway | undefined> {
     const { records } = view;
     if (!records.unfinished) return undefined;
     const excision: Excision = JSON.parse(records.unfinished.excision);
+    if (excision.lake_oid && excision.lake_oid !== (await lakeOid(view))) return undefined;
     const progress: LedgerState = JSON.parse(records.unfinished.progress);
     const { checks, table_ids } = excision;
     // One that the first release began was confirmed, and half done, with the threshold's own changes.

@@ -288,6 +288,15 @@ describe.skipIf(!has.postgres)("a live lake", () => {
     await expect(catalog.create(writer)).rejects.toMatchObject({ code: "catalog_not_found" });
   });
 
+  it("does not finish an excision that an earlier release began on another lake of its name", async () => {
+    const { catalog, sql } = await inPostgres(shop());
+    await catalog.create(writer);
+    const [records] = readFileSync(new URL("records-1.sql", import.meta.url), "utf8").split("DELETE FROM ducklake_");
+    await sql(records.replace("'ducklake_snapshot'::regclass", "'pg_class'::regclass"));
+    await catalog.tidy(writer, new Date());
+    expect(await catalog.read(async (view) => view.snapshots.oldest)).toBe(0);
+  });
+
   it("opens records of format 1", async () => {
     const { catalog, sql } = await inPostgres(shop());
     await catalog.create(writer);
