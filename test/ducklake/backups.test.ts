@@ -114,3 +114,22 @@ it.skipIf(!has.s3)("an export's file on S3 is missing once a delete marker hides
   await s3.send(new DeleteObjectCommand({ Bucket, Key: "data/a.parquet" }));
   expect(await tried()).toMatchObject({ files: { missing: 1, whole_from: null } });
 });
+
+it("a later export replaces the catalog, though its new files cannot be looked for", async () => {
+  const folder = freshFolder();
+  const ashcan = cli({ ASHCAN_CATALOG: "./first" }, folder);
+  const file = (path: string) => ({ type: "add_data_file", table: "t", path, record_count: 1, file_size_bytes: 4 });
+  const commitAndCopy = async (changes: object[], ...flags: string[]) => {
+    writeFileSync(join(folder, "commit.json"), JSON.stringify({ data_path: `${folder}/elsewhere/`, changes }));
+    expect((await ashcan("commit", "--input", "commit.json")).stderr).toBe("");
+    const output = join(freshFolder(), "lake.ndjson");
+    await ashcan("export", "--output", output);
+    return (await ashcan("import", "--catalog", "./second", "--input", output, "--json", ...flags)).json;
+  };
+  await ashcan("init");
+  await commitAndCopy([
+    { type: "create_table", table: "t", columns: [{ name: "id", type: "int64" }] },
+    file("a.parquet"),
+  ]);
+  expect(await commitAndCopy([file("b.parquet")], "--replace", ...BY)).toMatchObject({ files: { unchecked: 2 } });
+});

@@ -1,5 +1,14 @@
 // Whether the Parquet files that a backup names are still there. DuckLake's own cleanup may have deleted them since.
-import { type CatalogView, catalogError, eachRow, QUEUE, readFolders, resolvePath } from "@ashcan/catalog";
+import {
+  type CatalogView,
+  catalogError,
+  eachRow,
+  QUEUE,
+  readFolders,
+  requireSnapshots,
+  resolvePath,
+  selectFirst,
+} from "@ashcan/catalog";
 import { count, hasCode } from "@ashcan/core";
 import { openDataLocation } from "./cleanup.ts";
 import { type DataLocation, inParallel, isRemote } from "./location.ts";
@@ -19,12 +28,13 @@ export interface FileCheckRequest {
 }
 
 /** By path, the first snapshot that no longer reads each file. */
-async function namedFiles(view: CatalogView): Promise<Map<string, number>> {
+async function namedFiles(view: CatalogView, belowId = Number.POSITIVE_INFINITY): Promise<Map<string, number>> {
   const folders = await readFolders(view);
   const files = new Map<string, number>();
   for (const table of ["ducklake_data_file", "ducklake_delete_file"]) {
     for await (const rows of eachRow(view, table)) {
       for (const row of rows) {
+        if (Number(row.delete_file_id ?? row.data_file_id) >= belowId) continue;
         const path = resolvePath(folders.of(row.table_id) ?? folders.dataPath, row);
         files.set(path, Math.max(files.get(path) ?? 0, Number(row.end_snapshot ?? Number.POSITIVE_INFINITY)));
       }
@@ -64,12 +74,18 @@ async function lookUnder(
   return place ? lookFor(place, paths).finally(() => place.close()) : new Map();
 }
 
-/** A cleanup takes a file's row out of the queue, so one that `present` neither names nor queues is probably gone. */
-async function forgottenBy(present: CatalogView, dataPath: string, paths: readonly string[]): Promise<string[]> {
-  if (paths.length === 0 || (await readFolders(present)).dataPath !== dataPath) return [];
+/**
+ * A cleanup takes a file's row out of the queue, so one that `present` neither names nor queues is probably gone.
+ * Not so a file that is newer than `present`, as in a later export of the same lake.
+ */
+async function forgottenBy(present: CatalogView, restored: CatalogView, paths: readonly string[]): Promise<string[]> {
+  const { dataPath } = await readFolders(present);
+  if (paths.length === 0 || (await readFolders(restored)).dataPath !== dataPath) return [];
+  const newest = await selectFirst(present, "ducklake_snapshot", { snapshot_id: requireSnapshots(present).newest });
+  const older = await namedFiles(restored, Number(newest?.next_file_id));
   const known = new Set((await namedFiles(present)).keys());
   for await (const rows of eachRow(present, QUEUE)) for (const row of rows) known.add(resolvePath(dataPath, row));
-  return paths.filter((path) => !known.has(path));
+  return paths.filter((path) => older.has(path) && !known.has(path));
 }
 
 /** The first snapshot from which none needs those files; null if the newest does. */
@@ -105,7 +121,7 @@ export async function checkFiles(
   const unchecked = paths.filter((path) => !exists.has(path));
   if (present.snapshots && !allowMissing) {
     if (missing.length > 0) throw refusal(files, missing, "could not be found", "Bring the files back");
-    const forgotten = await forgottenBy(present, dataPath, unchecked);
+    const forgotten = await forgottenBy(present, restored, unchecked);
     const how = "the present catalog no longer knows, and that cannot be looked for from here";
     if (forgotten.length > 0) throw refusal(files, forgotten, how, "Run this where the files can be reached");
   }
