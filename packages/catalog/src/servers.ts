@@ -13,18 +13,13 @@ export function liveServers({ state }: CatalogView, now = new Date()): Server[] 
   );
 }
 
-/** Whether a DuckDB process may have parts of the catalog cached. */
-export function isAttached(view: CatalogView): boolean {
-  return (view.live && !view.locked) || liveServers(view).length > 0;
-}
-
 export function wasServed({ state }: CatalogView): boolean {
   return state.servers !== undefined;
 }
 
-/** As `isAttached`, but also while no server runs: DuckDB keeps its statistics, and connects to the next one. */
+/** Whether a DuckDB may have parts of the catalog in memory. It keeps them while no server runs, and connects to the next. */
 export function mayBeCached(view: CatalogView): boolean {
-  return isAttached(view) || wasServed(view);
+  return (view.live && !view.locked) || wasServed(view);
 }
 
 export function workingCopies(view: CatalogView): Copy[] {

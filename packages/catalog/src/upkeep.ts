@@ -24,7 +24,9 @@ export async function dailyUpkeep(catalog: Catalog, caller: Writer, now = new Da
       : await gc(catalog, { to: { days }, onlyForward: true, now }, writer);
   const tidied = await catalog.tidy(writer, now);
   // It has finished an excision that was interrupted.
-  if (tidied.receipt?.remaining_copies.some(({ kind }) => kind === "bound")) await renewStatistics(catalog, writer);
+  const left = new Set(tidied.receipt?.remaining_copies.map(({ kind }) => kind));
+  const definitions = left.has("attached_process");
+  if (left.has("bound") || definitions) await renewStatistics(catalog, writer, { definitions });
   await spareBackupFiles(catalog, writer);
   await narrowWatchedBounds(catalog, writer, now);
   return { gc: moved, ...tidied };

@@ -20,14 +20,15 @@ const NOT_TOLD: Copy = {
 
 /** It never fails, since the excision stands and its caller needs the receipt. */
 export async function followUp(catalog: Catalog, result: ExcisionResult, writer: Writer): Promise<ExcisionResult> {
-  const { receipt, bounds_recomputed, backup } = result;
+  const { receipt, bounds_recomputed, attach_again, backup } = result;
   if (!receipt) return result;
   const remaining_copies = [...receipt.remaining_copies];
   try {
-    if (bounds_recomputed > 0) await renewStatistics(catalog, writer);
+    if (bounds_recomputed > 0 || attach_again) await renewStatistics(catalog, writer, { definitions: attach_again });
     if (backup && (await spareBackupFiles(catalog, writer))) remaining_copies.push(WAIT_SET);
   } catch {
-    remaining_copies.push(NOT_TOLD);
+    // First, since a printed receipt shows only the first few.
+    remaining_copies.unshift(NOT_TOLD);
   }
   return { ...result, receipt: { ...receipt, remaining_copies } };
 }

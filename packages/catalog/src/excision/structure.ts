@@ -2,7 +2,7 @@
 
 import type { CatalogView } from "../catalog.ts";
 import { type Fields, inlinedTable } from "../model/spec.ts";
-import { isAttached } from "../servers.ts";
+import { mayBeCached } from "../servers.ts";
 import { groupBy, select } from "../view.ts";
 import { TableColumns } from "./columns.ts";
 import { dropOrExplain, inlinedData } from "./inlined.ts";
@@ -34,7 +34,7 @@ export function isBlanking(values: Fields): boolean {
 }
 
 export async function planStructure(view: CatalogView, scope: Scope): Promise<Structure> {
-  const verdicts = new Verdicts(scope.target, isAttached(view));
+  const verdicts = new Verdicts(scope.target, mayBeCached(view));
   const { taken, removed, droppedInlined } = verdicts;
   const rows = new Map([["ducklake_name_mapping", await select(view, "ducklake_name_mapping")]]);
   for (const rule of RULES.filter((it) => it.structure)) {

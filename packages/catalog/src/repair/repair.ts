@@ -3,7 +3,7 @@
 import { z } from "zod";
 import type { Catalog, CatalogView, RowEdit, Writer } from "../catalog.ts";
 import { draftEntry } from "../horizon.ts";
-import { isAttached } from "../servers.ts";
+import { mayBeCached } from "../servers.ts";
 import { groupBy, select } from "../view.ts";
 import type { Fault } from "./fault.ts";
 import { findFaults, REPAIR } from "./faults.ts";
@@ -63,7 +63,7 @@ async function planRepair(view: CatalogView): Promise<{ result: RepairResult; re
     repaired: faults.filter(({ edits }) => edits.length > 0).map(describe),
     not_repairable: faults.filter(({ edits }) => edits.length === 0).map(describe),
     rows_written: repairs.length,
-    attach_again: isAttached(view) && repairs.length > 0,
+    attach_again: mayBeCached(view) && repairs.length > 0,
   };
   return { result, repairs };
 }

@@ -2,6 +2,7 @@
 import {
   allowNulls,
   type Catalog,
+  type CatalogView,
   type FileReplacement,
   type RowEdit,
   renewStatistics,
@@ -22,15 +23,16 @@ export async function renewAfterErasure(
   catalog: Catalog,
   replacements: readonly FileReplacement[],
   blankedInlined: ReadonlyMap<number, ReadonlySet<number>>,
+  definitions: boolean,
   writer: Writer,
 ): Promise<string[]> {
   const blanked = new Map(blankedInlined);
   for (const { tableId, blankedColumns } of replacements)
     blanked.set(tableId, new Set([...(blanked.get(tableId) ?? []), ...blankedColumns]));
-  const isRenewed = await renewStatistics(catalog, writer, async (view) => {
+  const mend = async (view: CatalogView): Promise<RowEdit[]> => {
     const edits: RowEdit[] = [];
     for (const [tableId, ever] of blanked) edits.push(...(await allowNulls(view, tableId, { ever, now: new Set() })));
     return edits;
-  });
-  return isRenewed ? [IN_MEMORY] : [];
+  };
+  return (await renewStatistics(catalog, writer, { definitions, mend })) ? [IN_MEMORY] : [];
 }

@@ -1,6 +1,14 @@
 // Erases from a lake: files are exchanged for copies without the value, one targeted excision takes it out of the
 // catalog and its backups, and the files that nothing names any more are deleted. Each step audits itself.
-import { entriesAfter, importSources, type Receipt, type Target, type Writer, watchTables } from "@ashcan/catalog";
+import {
+  entriesAfter,
+  finishRenewal,
+  importSources,
+  type Receipt,
+  type Target,
+  type Writer,
+  watchTables,
+} from "@ashcan/catalog";
 import { cleanup } from "@ashcan/catalog-cleanup";
 import { hasCode } from "@ashcan/core";
 import { type Exchanged, exchangeFiles } from "../lake/exchange.ts";
@@ -101,9 +109,16 @@ async function eraseOnce(
       target: round.isPartial ? boundsOf(tablesOf(target)) : target,
       replacedFiles: exchanged.replacements,
     };
-    round.receipt = (await catalog.excise(request, writer)).receipt;
-    if (tablesOf(target).length > 0) {
-      for (const caveat of await renewAfterErasure(catalog, exchanged.replacements, blankedInlined, writer))
+    const { receipt, attach_again } = await catalog.excise(request, writer);
+    round.receipt = receipt;
+    if (tablesOf(target).length > 0 || attach_again) {
+      for (const caveat of await renewAfterErasure(
+        catalog,
+        exchanged.replacements,
+        blankedInlined,
+        attach_again,
+        writer,
+      ))
         round.copies.add(caveat);
     }
     // One that began earlier still reads the old files, and may be copying them.
@@ -163,6 +178,8 @@ export async function eraseInCatalog(
     copies = await noteCopies(named, search, round, who, copies);
     survey = await surveyCatalog(named, search);
   }
+  // With a target, the rounds below search again anyway.
+  if ((await finishRenewal(catalog, writer)) && !survey.target) survey = await surveyCatalog(named, search);
   const start = await startOf(named, survey, writer, jobId);
   for (let count = 1; survey.target && count <= MOST_ROUNDS; count += round.isPartial ? 0 : 1) {
     who.checkPreview(survey.places);
