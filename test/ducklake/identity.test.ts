@@ -95,6 +95,36 @@ describe.skipIf(!ready)("the records of a Postgres lake", () => {
     expect(await trail(lake)).toMatchObject([{ type: "backup_expiry", backups_of_former_lakes: 2 }]);
   });
 
+  it("keep no part of a former lake's unfinished backup, unless its writer still runs", async () => {
+    const { make, catalog, sql } = await site();
+    const request = { target: { kind: "before", snapshot: 0 }, dryRun: false, operator: "dana" } as const;
+    const held = async () =>
+      (await sql("SELECT DISTINCT lake FROM ashcan_lake.backup_parts ORDER BY 1")).rows.map(({ lake }) => lake);
+    for (const schema of ["lake", "dropped", "other"]) await make(schema);
+    await (await catalog("dropped")).excise({ ...request, backup: true }, writer);
+    await sql("ALTER TABLE ashcan_lake.backups ADD CONSTRAINT stop CHECK (false) NOT VALID");
+    for (const schema of ["lake", "dropped", "other"])
+      await expect((await catalog(schema)).excise({ ...request, backup: true }, writer)).rejects.toThrow();
+    const contents = async () => (await sql("SELECT DISTINCT content FROM ashcan_lake.backup_parts")).rowCount;
+    expect(await contents()).toBe(4);
+
+    await make();
+    const lake = await catalog();
+    await (await catalog("dropped")).update("test", writer, async () => {
+      await sql("ALTER SCHEMA dropped RENAME TO going");
+      await lake.tidy(writer, new Date());
+      return { result: undefined };
+    });
+    expect([await held(), await contents()]).toEqual([["dropped", "other"], 3]);
+    await sql("DROP SCHEMA going CASCADE");
+    expect(JSON.stringify((await lake.excise(request, writer)).receipt)).toContain("unfinished backup");
+
+    await lake.tidy(writer, new Date());
+    expect([await held(), await contents()]).toEqual([["dropped", "other"], 2]);
+    await lake.tidy(writer, new Date(Date.now() + 31 * DAY_MS));
+    expect(await held()).toEqual(["other"]);
+  });
+
   it("follow it through pg_dump into another database", async () => {
     const [from, to] = [await site(), await site()];
     await from.make().then(from.manage);

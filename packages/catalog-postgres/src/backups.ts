@@ -59,12 +59,12 @@ export async function keepBackup(session: LakeSession, name: string, content: Co
   );
 }
 
-/** Deletes what no backup names: replaced, expired or never finished. Only under the lock. */
-export async function deleteUnnamed(session: LakeSession): Promise<void> {
+/** Deletes what no backup names: replaced, expired or never finished. Only under that lake's lock. */
+export async function deleteUnnamed(session: LakeSession, lake = session.schema): Promise<void> {
   await session.run(
     `DELETE FROM ashcan_lake.backup_parts
      WHERE lake = $1 AND content NOT IN (SELECT content FROM ashcan_lake.backups WHERE lake = $1)`,
-    [session.schema],
+    [lake],
   );
 }
 

@@ -23,7 +23,7 @@ import { withLock } from "./lock.ts";
 import { outwaitAll } from "./open-transactions.ts";
 import { guardPins, requireNewlyPinned } from "./pin-guard.ts";
 import { writeRowEdits } from "./row-edits.ts";
-import { deleteStrays, expiredStrays } from "./stray-backups.ts";
+import { deleteStrayParts, deleteStrays, expiredStrays, lakesWithStrayParts } from "./stray-backups.ts";
 import { inView, type PostgresView, readLake } from "./view.ts";
 
 export class PostgresCatalog implements Catalog {
@@ -93,7 +93,9 @@ export class PostgresCatalog implements Catalog {
   async tidy(writer: Writer, now: Date): Promise<Tidying> {
     const nothing = { backups_deleted: 0, unfinished_erasure: false, receipt: null };
     const hasWork = async ({ records, session }: PostgresView): Promise<boolean> =>
-      records.exists || (await expiredStrays(session, now)).length > 0;
+      records.exists ||
+      (await expiredStrays(session, now)).length > 0 ||
+      (await lakesWithStrayParts(session)).length > 0;
     if (!(await readLake(this.database, hasWork))) return nothing;
     return withLock(this.database, "tidy", writer, async (session) => {
       const held = new HeldLake(session, writer);
@@ -113,6 +115,7 @@ export class PostgresCatalog implements Catalog {
         await guardPins(session, expired.view.state);
         await deleteBackups(session, expired.backups);
         await deleteStrays(session, expired.strays);
+        await deleteStrayParts(session);
         if (expired.count > 0) await expired.view.records.append(expired.entry);
       });
       return {

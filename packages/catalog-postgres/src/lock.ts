@@ -31,6 +31,12 @@ async function acquire(session: LakeSession, writer: Writer): Promise<void> {
   await retry(take, { pauseMs: () => 100 });
 }
 
+/** Takes another lake's lock until the transaction ends. False if a writer has it. */
+export async function tryLockOf(session: LakeSession, lake: string): Promise<boolean> {
+  const [taken] = await session.row(`SELECT pg_catalog.pg_try_advisory_xact_lock(${KEY})`, [lake]);
+  return taken === "t";
+}
+
 async function conflict(session: LakeSession): Promise<Error> {
   const [name, backend] = await session.row(holderSql, [session.schema]);
   const [, purpose = "a change", holder = "another client"] = /^ashcan (.+?) by (.*)$/.exec(name ?? "") ?? [];

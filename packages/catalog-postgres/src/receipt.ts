@@ -1,7 +1,7 @@
 import type { Copy, Receipt } from "@ashcan/catalog";
 import { listBackups } from "./backups.ts";
 import type { LakeSession } from "./database.ts";
-import { strayBackups } from "./stray-backups.ts";
+import { lakesWithStrayParts, strayBackups } from "./stray-backups.ts";
 
 const IN_POSTGRES =
   "Postgres may keep the removed bytes. VACUUM (FULL, ANALYZE) on the lake's tables and on ashcan_lake.backup_parts " +
@@ -19,6 +19,11 @@ export async function receiptOf(session: LakeSession): Promise<Receipt> {
   for (const { name, expires } of await session.transaction("snapshot", () => strayBackups(session))) {
     const detail = `A backup of a lake that was dropped or renamed stays as it is until the daily run after ${expires.toISOString()}.`;
     copies.push({ kind: "postgres", detail, location: `${session.location} (ashcan_lake.backups, ${name})` });
+  }
+  for (const lake of await session.transaction("snapshot", () => lakesWithStrayParts(session))) {
+    const detail =
+      "An unfinished backup of a lake that was dropped or renamed stays as it is until the next daily run.";
+    copies.push({ kind: "postgres", detail, location: `${session.location} (ashcan_lake.backup_parts, ${lake})` });
   }
   const checked_at = new Date().toISOString();
   return { bytes_gone: false, checked_at, objects_deleted: 0, objects_listed: 0, remaining_copies: copies };

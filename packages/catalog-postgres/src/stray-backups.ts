@@ -1,7 +1,9 @@
 // The backups of lakes that were dropped, or renamed and not written to since. No daily run of their own reaches them.
 import { BACKUP_DAYS, DAY_MS, parseTime } from "@ashcan/catalog";
+import { deleteUnnamed } from "./backups.ts";
 import type { LakeSession } from "./database.ts";
 import { findRecords } from "./identity.ts";
+import { tryLockOf } from "./lock.ts";
 import lakesSql from "./schemas.sql?raw";
 
 export interface StrayBackup {
@@ -10,14 +12,20 @@ export interface StrayBackup {
   readonly expires: Date;
 }
 
-export async function strayBackups(session: LakeSession): Promise<StrayBackup[]> {
+/** `query` is given the keys of the lakes that exist. */
+async function ofFormerLakes(session: LakeSession, query: string): ReturnType<LakeSession["rows"]> {
   const [installed] = await session.row("SELECT to_regclass('ashcan_lake.backups')");
   if (!installed) return [];
   const { own } = await findRecords(session);
   const others = (await session.rows(lakesSql)).map(([schema]) => schema).filter((it) => it !== session.schema);
-  const rows = await session.rows("SELECT lake, name, created_at FROM ashcan_lake.backups WHERE lake <> ALL ($1)", [
-    own ? [own.key, ...others] : others,
-  ]);
+  return session.rows(query, [own ? [own.key, ...others] : others]);
+}
+
+export async function strayBackups(session: LakeSession): Promise<StrayBackup[]> {
+  const rows = await ofFormerLakes(
+    session,
+    "SELECT lake, name, created_at FROM ashcan_lake.backups WHERE lake <> ALL ($1)",
+  );
   return rows.map(([lake, name, created]) => ({
     lake: String(lake),
     name: String(name),
@@ -37,4 +45,20 @@ export async function deleteStrays(session: LakeSession, strays: readonly StrayB
       [lake, name],
     );
   }
+}
+
+/** The former lakes that have parts which no backup names. */
+export async function lakesWithStrayParts(session: LakeSession): Promise<string[]> {
+  const rows = await ofFormerLakes(
+    session,
+    `SELECT DISTINCT lake FROM ashcan_lake.backup_parts
+     WHERE lake <> ALL ($1) AND (lake, content) NOT IN (SELECT lake, content FROM ashcan_lake.backups)`,
+  );
+  return rows.map(([lake]) => String(lake));
+}
+
+/** Within a transaction. Nothing can be recovered from them, so they wait only for a writer that is still at work. */
+export async function deleteStrayParts(session: LakeSession): Promise<void> {
+  for (const lake of await lakesWithStrayParts(session))
+    if (await tryLockOf(session, lake)) await deleteUnnamed(session, lake);
 }
