@@ -10,6 +10,7 @@ import {
   previewOf,
   refuseBeyondPreview,
   refuseUnlessSafe,
+  unannounced,
   type Writer,
   workingCopies,
 } from "@ashcan/catalog";
@@ -28,14 +29,18 @@ export async function excise(store: ExcisionStore, request: ExcisionRequest, wri
   );
 }
 
-export async function withReceipt(held: HeldStore, result: ExcisionResult): Promise<ExcisionResult> {
-  const [queued, served, isCached] = await held.read(
-    async (view) => [await view.count(QUEUE.name), workingCopies(view), mayBeCached(view)] as const,
+export async function withReceipt(held: HeldStore, done: ExcisionResult): Promise<ExcisionResult> {
+  const [queued, served, isCached, owed] = await held.read(
+    async (view) =>
+      [await view.count(QUEUE.name), workingCopies(view), mayBeCached(view), unannounced(view.state)] as const,
   );
+  // An earlier excision that stopped before its snapshot gave no receipt, so this one warns for it too.
+  const result = { ...done, attach_again: done.attach_again || (isCached && Boolean(owed?.definitions)) };
+  const mayBoundsReturn = isCached && (done.bounds_recomputed > 0 || Boolean(owed?.bounds));
   const receipt = await held.receipt(result);
   const remaining_copies = [
     ...receipt.remaining_copies,
-    ...outsideCopies(result, queued, isCached),
+    ...outsideCopies(result, queued, mayBoundsReturn),
     ...served,
     ...result.kept,
   ];
@@ -90,13 +95,13 @@ async function carryOut(
   });
 }
 
-function outsideCopies({ attach_again, bounds_recomputed }: ExcisionResult, queued: number, isCached: boolean): Copy[] {
+function outsideCopies({ attach_again }: ExcisionResult, queued: number, mayBoundsReturn: boolean): Copy[] {
   const copies: Copy[] = [];
   if (queued > 0) {
     const detail = `The deletion queue holds ${queued} paths, and their Parquet files are untouched. \`ashcan cleanup\` deletes both.`;
     copies.push({ kind: "queued_paths", detail });
   }
-  if (isCached && bounds_recomputed > 0) {
+  if (mayBoundsReturn) {
     const detail =
       "If DuckDB committed during the excision, it may have written old table-wide bounds back. Excising again clears them.";
     copies.push({ kind: "bound", detail });

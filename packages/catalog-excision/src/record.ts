@@ -10,6 +10,7 @@ import {
   countsByTable,
   type ExcisionRequest,
   type ExcisionResult,
+  mayBeCached,
   type Plan,
   type Removal,
   RULES_VERSION,
@@ -19,6 +20,7 @@ import {
   type Totals,
   type Update,
   type Writer,
+  withUnannounced,
 } from "@ashcan/catalog";
 import type { Confirmed } from "./store.ts";
 
@@ -125,7 +127,8 @@ export function outcomeOf(
   const duration_ms = Date.now() - Date.parse(entry.timestamp);
   const whole = { ...entry, ...counted(removal.totals.rows, plan.specVersion), duration_ms };
   const result = resultOf(plan, removal, { audit: sealEntry(before.trailHead, whole), backup });
-  const state = stateAfterExcision(before.state, plan, entry.id);
+  const after = stateAfterExcision(before.state, plan, entry.id);
+  const state = mayBeCached(before) ? withUnannounced(after, result) : after;
   return { result, edits: { state, audit: [whole], remember: jobMemory(jobId, result) } };
 }
 

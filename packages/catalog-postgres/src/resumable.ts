@@ -8,6 +8,7 @@ import {
   stateAfterExcision,
   type Target,
   type Writer,
+  withUnannounced,
 } from "@ashcan/catalog";
 import { type Confirmed, jobMemory, resultOf } from "@ashcan/catalog-excision";
 import { AshcanError, retry, unhurried } from "@ashcan/core";
@@ -17,7 +18,7 @@ import { interrupted, whileTablesVanish } from "./errors.ts";
 import { AuditedLedger, type LedgerState, NOTHING } from "./ledger.ts";
 import { passFor, runPass } from "./pass.ts";
 import type { Pass } from "./pass-context.ts";
-import type { Records } from "./records.ts";
+import { Records } from "./records.ts";
 import { Steps } from "./steps.ts";
 import { inView, type PostgresView } from "./view.ts";
 
@@ -156,6 +157,8 @@ async function runToEnd(
     const { totals, entry } = ledger.progress;
     const backup = (await listBackups(session)).find(({ name }) => name === excision.backup);
     const result = resultOf(pass.plan, { ...found, totals }, { audit: entry, backup });
+    // `records` has the state from before the excision began.
+    await records.set("state", withUnannounced((await Records.read(session)).state, result));
     await records.set("excision", null);
     await records.remember(jobMemory(excision.job_id, result));
     return result;

@@ -1,10 +1,9 @@
 // What the schedules do to a catalog. Both wait for the lease.
 import { spareBackupFiles } from "./backup-files.ts";
 import type { Catalog, Tidying, Writer } from "./catalog.ts";
-import { followUp } from "./excision/follow-up.ts";
-import { renewStatistics } from "./excision/renew-statistics.ts";
+import { exciseAndFollowUp } from "./excision/follow-up.ts";
 import type { ExcisionResult } from "./excision/types.ts";
-import { narrowWatchedBounds } from "./excision/written-back.ts";
+import { finishRenewal, narrowWatchedBounds } from "./excision/written-back.ts";
 import { activePins, type GcResult, gc, settledHorizon } from "./horizon.ts";
 
 const SETTLED_DAYS = 7;
@@ -23,10 +22,7 @@ export async function dailyUpkeep(catalog: Catalog, caller: Writer, now = new Da
       ? null
       : await gc(catalog, { to: { days }, onlyForward: true, now }, writer);
   const tidied = await catalog.tidy(writer, now);
-  // It has finished an excision that was interrupted.
-  const left = new Set(tidied.receipt?.remaining_copies.map(({ kind }) => kind));
-  const definitions = left.has("attached_process");
-  if (left.has("bound") || definitions) await renewStatistics(catalog, writer, { definitions });
+  await finishRenewal(catalog, writer, now);
   await spareBackupFiles(catalog, writer);
   await narrowWatchedBounds(catalog, writer, now);
   return { gc: moved, ...tidied };
@@ -57,5 +53,5 @@ export async function monthlyExcision(
   } as const;
   const planned = await catalog.excise({ ...request, dryRun: true }, writer);
   if (planned.rows_deleted + planned.rows_blanked + planned.bounds_recomputed === 0) return null;
-  return followUp(catalog, await catalog.excise({ ...request, dryRun: false }, writer), writer);
+  return exciseAndFollowUp(catalog, { ...request, dryRun: false }, writer);
 }

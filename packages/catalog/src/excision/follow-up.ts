@@ -1,8 +1,9 @@
 // What DuckDB must be told once an excision is done.
+import { hasCode } from "@ashcan/core";
 import { spareBackupFiles } from "../backup-files.ts";
 import type { Catalog, Writer } from "../catalog.ts";
-import { renewStatistics } from "./renew-statistics.ts";
-import { BACKUP_DAYS, type Copy, type ExcisionResult } from "./types.ts";
+import { announceExcisions } from "./renew-statistics.ts";
+import { BACKUP_DAYS, type Copy, type ExcisionRequest, type ExcisionResult } from "./types.ts";
 
 const WAIT_SET: Copy = {
   kind: "queued_paths",
@@ -20,15 +21,29 @@ const NOT_TOLD: Copy = {
 
 /** It never fails, since the excision stands and its caller needs the receipt. */
 export async function followUp(catalog: Catalog, result: ExcisionResult, writer: Writer): Promise<ExcisionResult> {
-  const { receipt, bounds_recomputed, attach_again, backup } = result;
+  const { receipt, backup } = result;
   if (!receipt) return result;
   const remaining_copies = [...receipt.remaining_copies];
   try {
-    if (bounds_recomputed > 0 || attach_again) await renewStatistics(catalog, writer, { definitions: attach_again });
+    await announceExcisions(catalog, writer);
     if (backup && (await spareBackupFiles(catalog, writer))) remaining_copies.push(WAIT_SET);
   } catch {
     // First, since a printed receipt shows only the first few.
     remaining_copies.unshift(NOT_TOLD);
   }
   return { ...result, receipt: { ...receipt, remaining_copies } };
+}
+
+export async function exciseAndFollowUp(
+  catalog: Catalog,
+  request: ExcisionRequest,
+  writer: Writer,
+): Promise<ExcisionResult> {
+  try {
+    return await followUp(catalog, await catalog.excise(request, writer), writer);
+  } catch (error) {
+    // One that is refused may have finished an interrupted one first. Should this fail too, the snapshot stays owed.
+    if (!request.dryRun && !hasCode(error, "lease_conflict")) await announceExcisions(catalog, writer).catch(() => {});
+    throw error;
+  }
 }

@@ -8,6 +8,7 @@ import { formatTime, type Int, parseTime } from "../model/values.ts";
 import { mayBeCached } from "../servers.ts";
 import type { CatalogState } from "../state.ts";
 import { requireSnapshots, selectFirst } from "../view.ts";
+import type { ExcisionResult } from "./types.ts";
 
 const MOST_ATTEMPTS = 20;
 
@@ -23,8 +24,28 @@ export function isRenewalDue({ settings }: CatalogState): boolean {
   return settings.renewal_due === true;
 }
 
+/** What finished excisions have changed, and no snapshot has made DuckDB read again yet. */
+export interface Unannounced {
+  readonly bounds: boolean;
+  readonly definitions: boolean;
+}
+
+export function unannounced({ settings }: CatalogState): Unannounced | undefined {
+  return settings.unannounced as Unannounced | undefined;
+}
+
+/** Stored in the change that ends an excision, so that whatever runs next adds its snapshot if it stops there. */
+export function withUnannounced(state: CatalogState, result: ExcisionResult): CatalogState {
+  const earlier = unannounced(state);
+  const bounds = result.bounds_recomputed > 0 || Boolean(earlier?.bounds);
+  const definitions = result.attach_again || Boolean(earlier?.definitions);
+  return bounds || definitions
+    ? { ...state, settings: { ...state.settings, unannounced: { bounds, definitions } } }
+    : state;
+}
+
 function afterRenewal(state: CatalogState): CatalogState {
-  const { renewal_due: _, ...settings } = state.settings;
+  const { renewal_due: _, unannounced: __, ...settings } = state.settings;
   return { ...state, settings };
 }
 
@@ -59,19 +80,32 @@ export async function renewStatistics(
   writer: Writer,
   { definitions = false, mend = async () => [] }: Renewal = {},
 ): Promise<boolean> {
-  const seen = await catalog.read(async (view) => (mayBeCached(view) ? newestSnapshot(view) : undefined));
+  const seen = await catalog.read(async (view) =>
+    mayBeCached(view) ? { newest: await newestSnapshot(view), trail: view.trailHead.hash } : undefined,
+  );
   if (!seen) return false;
   const plan = async (view: CatalogView): Promise<Update<true>> => {
     const [newest, mended] = [await newestSnapshot(view), await mend(view)];
-    const isRenewedByDuckDb = !definitions && mended.length === 0 && newest.next_file_id !== seen.next_file_id;
+    const owed = unannounced(view.state);
+    const withDefinitions = definitions || Boolean(owed?.definitions);
+    // With a new entry, another excision may have ended after that commit.
+    const isCommitLast = newest.next_file_id !== seen.newest.next_file_id && view.trailHead.hash === seen.trail;
+    const isRenewedByDuckDb = !withDefinitions && mended.length === 0 && isCommitLast;
     return {
       result: true,
-      ...(!isRenewedByDuckDb && { repairs: [...mended, ...snapshotAfter(newest, definitions)] }),
-      ...(isRenewalDue(view.state) && { state: afterRenewal(view.state) }),
+      ...(!isRenewedByDuckDb && { repairs: [...mended, ...snapshotAfter(newest, withDefinitions)] }),
+      ...((owed || isRenewalDue(view.state)) && { state: afterRenewal(view.state) }),
     };
   };
   return retry(() => catalog.update("statistics", { ...writer, wait: true }, plan), {
     when: (error, attempt) => hasCode(error, "catalog_rewritten") && attempt < MOST_ATTEMPTS,
     pauseMs: backoff(5, 200),
   });
+}
+
+/** Adds the snapshot that an excision still owes. True if one did. */
+export async function announceExcisions(catalog: Catalog, writer: Writer): Promise<boolean> {
+  return (
+    (await catalog.read(async ({ state }) => unannounced(state) !== undefined)) && renewStatistics(catalog, writer)
+  );
 }

@@ -5,7 +5,7 @@ import { DAY_MS } from "../model/values.ts";
 import { mayBeCached } from "../servers.ts";
 import type { CatalogState } from "../state.ts";
 import { select } from "../view.ts";
-import { isRenewalDue, renewStatistics } from "./renew-statistics.ts";
+import { announceExcisions, isRenewalDue, renewStatistics } from "./renew-statistics.ts";
 
 const WATCHED_DAYS = 30;
 export const DAILY_OPERATOR = "automated-daily-run";
@@ -46,14 +46,13 @@ async function admitNulls(view: CatalogView, now: Date): Promise<RowEdit[]> {
     .map((row) => ({ table, row, set: { contains_null: true } }));
 }
 
-/** For an erasure that stopped short of it. True if one had, so that the bounds need another look. */
+/** For an erasure or excision that stopped short of it. True if one had, so that the bounds need another look. */
 export async function finishRenewal(catalog: Catalog, writer: Writer, now = new Date()): Promise<boolean> {
-  if (!(await catalog.read(async ({ state }) => isRenewalDue(state)))) return false;
+  if (!(await catalog.read(async ({ state }) => isRenewalDue(state)))) return announceExcisions(catalog, writer);
   return renewStatistics(catalog, writer, { definitions: true, mend: (view) => admitNulls(view, now) });
 }
 
 export async function narrowWatchedBounds(catalog: Catalog, writer: Writer, now: Date): Promise<void> {
-  await finishRenewal(catalog, writer, now);
   const table_ids = await catalog.read(async ({ state }) => watchedIds(state, now));
   if (table_ids.length === 0) return;
   const target = { kind: "keys", keys: [], also: { keys: [], table_ids } } as const;

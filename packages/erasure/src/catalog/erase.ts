@@ -109,9 +109,9 @@ async function eraseOnce(
       target: round.isPartial ? boundsOf(tablesOf(target)) : target,
       replacedFiles: exchanged.replacements,
     };
-    const { receipt, attach_again } = await catalog.excise(request, writer);
+    const { receipt, attach_again, bounds_recomputed } = await catalog.excise(request, writer);
     round.receipt = receipt;
-    if (tablesOf(target).length > 0 || attach_again) {
+    if (tablesOf(target).length > 0 || attach_again || bounds_recomputed > 0) {
       for (const caveat of await renewAfterErasure(
         catalog,
         exchanged.replacements,

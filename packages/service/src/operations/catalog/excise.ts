@@ -1,6 +1,6 @@
 // Step 2, which cannot be undone.
 
-import { catalogError, excisionResultSchema, followUp, previewField, type Target } from "@ashcan/catalog";
+import { catalogError, exciseAndFollowUp, excisionResultSchema, previewField, type Target } from "@ashcan/catalog";
 import { FileCatalog } from "@ashcan/catalog-duckdb";
 import { compactResultSchema } from "@ashcan/catalog-slatedb";
 import { bytes, count } from "@ashcan/core";
@@ -87,7 +87,7 @@ export const excise = defineOperation({
     const request = { target: checkRequest(given), dryRun, operator, reason, backup, preview };
     if (!dryRun) await clearAbandonedFolders();
     return withCatalog(context, given.catalog, async (catalog, writer) => {
-      const result = await followUp(catalog, await catalog.excise(request, writer), writer);
+      const result = await exciseAndFollowUp(catalog, request, writer);
       await keepCheck(context, catalog, result, writer);
       return result;
     });
