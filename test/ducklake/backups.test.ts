@@ -1,12 +1,13 @@
 // A backup is only as good as the Parquet files that it names. All of Ashcan's part goes through the CLI.
-import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { listAudit } from "@ashcan/catalog";
 import { DeleteObjectCommand, PutObjectCommand } from "@aws-sdk/client-s3";
 import { describe, expect, it } from "vitest";
 import { freshBucket, freshDuckDb, freshFolder, has, s3Client, servers } from "../support/index.ts";
 import { cli } from "../support/service.ts";
 import { Lake } from "./lake.ts";
-import { STORES } from "./stores.ts";
+import { STORES, writer } from "./stores.ts";
 import { NOTES, realLake, twentyFrom } from "./support.ts";
 
 const ready = has.ducklake && has.postgres;
@@ -60,6 +61,31 @@ describe.skipIf(!ready).each(["postgres", "served", "duckdb"])("the files of a b
     await json("export", "--catalog", join(restored, "catalog"), "--output", join(restored, "lake.ducklake"));
     const copy = new Lake(duckdb, await STORES.duckdb({ folder: restored, postgres: undefined }), lake.folder, false);
     expect(await copy.rows("FROM t AT (VERSION => 2)").finally(() => copy.detach())).toHaveLength(20);
+  });
+
+  it("are named by an export only once the audit trail has it", async () => {
+    const { lake, ashcan, json } = await backedUp();
+    const [{ name }] = (await json("inspect")).backups;
+    const output = join(freshFolder(), "again.ndjson");
+    const refused = async (...flags: string[]) =>
+      expect([(await ashcan("export", "--output", output, ...flags)).status > 0, existsSync(output)]).toEqual([
+        true,
+        false,
+      ]);
+    await refused("--backup", "ann@example.com");
+    await refused("--backup", name, "--snapshot=99");
+    if (store === "postgres") {
+      await lake.withCatalog((catalog) =>
+        catalog.update("test", writer, async () => ({ result: await refused("--backup", name) })),
+      );
+    }
+    await json("export", "--output", output, "--backup", name, "--from-snapshot=2");
+    const { entries } = await lake.withCatalog((catalog) =>
+      catalog.read((view) => listAudit(view, { type: "backup_export" })),
+    );
+    const facts = entries.map(({ id, sequence, timestamp, hash, previous_hash, ...rest }) => rest);
+    const entry = { type: "backup_export", operator: expect.any(String), backup: name };
+    expect([facts, await lake.problems()]).toEqual([[{ ...entry, from_snapshot: 2 }, entry], []]);
   });
 
   it("go where the owner has chosen a shorter wait, and the import then says so", async () => {

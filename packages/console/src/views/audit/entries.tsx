@@ -30,6 +30,7 @@ export const TYPES: Readonly<Record<string, readonly [string, Tone]>> = {
   repair: ["Repair", "neutral"],
   compact: ["Compaction", "neutral"],
   backup_expiry: ["Backup expiry", "neutral"],
+  backup_export: ["Backup export", "warning"],
   reconcile: ["Reconciled", "neutral"],
   configure: ["Settings", "neutral"],
 };

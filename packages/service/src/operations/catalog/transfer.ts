@@ -4,6 +4,7 @@ import {
   type CatalogDump,
   type CatalogView,
   catalogError,
+  draftEntry,
   dumpHistory,
   dumpSince,
   dumpSnapshot,
@@ -136,20 +137,29 @@ export const exportCatalog = defineOperation({
       `Exported ${count(output.rows, "row")} of DuckLake ${output.spec_version}, ${bytes(output.bytes)}.`,
   },
   async run(context, { catalog, format, backup, ...extent }) {
-    async function writeOut(view: CatalogView) {
-      const dump = await dumpOf(view, extent);
+    async function writeOut(view: CatalogView, dump: CatalogDump) {
       if (format === "duckdb") await refusePartialTables(view, dump);
       const { contentType, write } = FORMATS[format];
       const written = await write(dump, context.outputFile({ name: `${catalog}.${format}`, contentType }));
       return { format, spec_version: view.specVersion, ...written };
     }
-    if (backup === undefined) return readCatalog(context, catalog, writeOut, { whole: true });
+    if (backup === undefined)
+      return readCatalog(context, catalog, async (view) => writeOut(view, await dumpOf(view, extent)), { whole: true });
     if (format !== "ndjson") {
       const message = "A backup is written as NDJSON, for `ashcan import` to check that its files are still there.";
       throw catalogError("invalid_input", `${message} Nothing was exported.`);
     }
-    return withCatalog(context, catalog, (opened) =>
-      withScratch(async (scratch) => writeOut(await loadCatalog(await opened.readBackup(backup), scratch, () => {}))),
+    return withCatalog(context, catalog, (opened, writer) =>
+      withScratch(async (scratch) => {
+        const view = await loadCatalog(await opened.readBackup(backup), scratch, () => {});
+        const dump = await dumpOf(view, extent);
+        // Before the first byte, since an export that is cut short has handed out history too.
+        await opened.update("export", writer, async (present) => ({
+          result: undefined,
+          audit: [await draftEntry(present, "backup_export", writer, { backup, ...extent })],
+        }));
+        return writeOut(view, dump);
+      }),
     );
   },
 });
