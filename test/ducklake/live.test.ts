@@ -1,7 +1,7 @@
 // A lake in Postgres, excised from the command line while DuckDB works on it.
 import { readdirSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { freshDatabase, freshDuckDb, freshFolder, has } from "../support/index.ts";
+import { freshDatabase, freshDuckDb, freshFolder, has, openTransactionsEnded } from "../support/index.ts";
 import { cli } from "../support/service.ts";
 
 const ready = has.ducklake && has.postgres;
@@ -26,7 +26,7 @@ const CONFIRM = ["--confirm", "--operator", "dana"];
 
 describe.skipIf(!ready)("a live lake", () => {
   it("refuses while an older transaction is open, whose commit then meets its conflict", async () => {
-    const { attach, exciseToNewest } = await sharedLake();
+    const { database, attach, exciseToNewest } = await sharedLake();
     const slow = await attach();
     await slow.run("CREATE TABLE t AS SELECT i AS id, 0 AS v FROM range(100) AS r(i)");
     const quick = await attach();
@@ -42,6 +42,7 @@ describe.skipIf(!ready)("a live lake", () => {
     await expect(slow.run("COMMIT")).rejects.toThrow(/conflict/);
 
     // One that has seen the threshold is in nobody's way.
+    await openTransactionsEnded(database.pool);
     await slow.run("BEGIN; UPDATE t SET v = 3");
     expect((await exciseToNewest(...CONFIRM)).json.rows_by_table).toMatchObject({ ducklake_snapshot: 3 });
     await slow.run("COMMIT");

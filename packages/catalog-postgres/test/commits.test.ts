@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { gc, pin, quoteName, verify } from "@ashcan/catalog";
 import { expect, it } from "vitest";
-import { eventually, onEachPostgres } from "../../../test/support/index.ts";
+import { eventually, onEachPostgres, openTransactionsEnded } from "../../../test/support/index.ts";
 import { Lake } from "./history.ts";
 import { excise, inPostgres, open, trail, writer } from "./support.ts";
 
@@ -13,6 +13,8 @@ async function narrowable(server) {
   lake.addFile(table, () => ["400", "500"]);
   const made = await inPostgres(lake, server);
   await gc(made.catalog, { to: { snapshot: lake.now } }, writer);
+  // An older transaction in any database would make a writer seem to have begun before the newest snapshot.
+  await openTransactionsEnded(made.database.pool);
   const bounds = async () =>
     (await made.sql("SELECT min_value::int, max_value::int FROM ducklake_table_column_stats"))[0];
   return { ...made, threshold: lake.now, bounds };
