@@ -28,7 +28,8 @@ BEGIN
   -- One row or none, then a few, then any number. A bypass prints no row, since it is the way to delete one too large for that.
   SELECT
     CASE
-      WHEN current_setting('ashcan.bypass', true) <> '' OR EXISTS (SELECT FROM old_rows OFFSET 1) THEN false
+      WHEN current_setting('ashcan.bypass', true) <> '' THEN ashcan_private.is_bypassed()
+      WHEN EXISTS (SELECT FROM old_rows OFFSET 1) THEN false
       ELSE ashcan_private.add_lone_row(
         TG_RELID, ashcan_private.planned_layout(ROW(CASE WHEN false THEN OLD END), 'ashcan.layout'), textin(record_out(o.*))
       )
@@ -38,7 +39,7 @@ BEGIN
   IF done IS NOT FALSE THEN
     RETURN NEW;
   END IF;
-  IF current_setting('ashcan.bypass', true) <> '' AND ashcan_private.is_bypassed() OR ashcan_private.add_few(
+  IF ashcan_private.add_few(
     TG_RELID, ashcan_private.planned_layout(ROW(CASE WHEN false THEN OLD END), 'ashcan.layout'),
     CASE WHEN NOT EXISTS (SELECT FROM old_rows OFFSET ashcan_private.planned_few(ROW(CASE WHEN false THEN OLD END)))
       -- The varchar keeps a few huge rows from filling the memory. A text that it cuts is too large for add_few.

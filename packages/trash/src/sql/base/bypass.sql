@@ -8,11 +8,15 @@ RETURN has_function_privilege(
 );
 
 -- The setting holds the transaction's id, so that it cannot outlive the transaction on a pooled connection.
+-- In SQL it would be inlined, and a connection would keep a copy in the triggers' plans for every table.
 CREATE OR REPLACE FUNCTION ashcan_private.is_bypassed()
 RETURNS boolean
-LANGUAGE sql STABLE
-RETURN coalesce(current_setting('ashcan.bypass', true) = pg_current_xact_id()::text, false)
-AND ashcan_private.may_bypass();
+LANGUAGE plpgsql STABLE
+AS $$
+BEGIN
+  RETURN coalesce(current_setting('ashcan.bypass', true) = pg_current_xact_id()::text, false) AND ashcan_private.may_bypass();
+END;
+$$;
 
 CREATE OR REPLACE FUNCTION ashcan_private.refuse_bypass(role text)
 RETURNS void
