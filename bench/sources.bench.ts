@@ -84,7 +84,6 @@ async function uploads({ pool, url, admin }: TestDatabase): Promise<void> {
       target: { within: 1 },
     });
   }
-  await reset();
 }
 
 async function reuploads({ pool }: TestDatabase): Promise<void> {
@@ -201,14 +200,17 @@ async function senders({ pool, admin }: TestDatabase): Promise<void> {
 }
 
 await withServers(async ({ postgres }) => {
-  const database = await createDatabase(postgres);
+  const parts = Object.entries({ uploads, reuploads, deletes, senders });
+  const chosen = parts.filter(([name]) => process.argv.includes(`--${name}`));
   try {
-    await install(database.pool, { packages: [trashSql, ...sourcesSql] });
-    const parts = Object.entries({ uploads, reuploads, deletes, senders });
-    const chosen = parts.filter(([name]) => process.argv.includes(`--${name}`));
-    for (const [, part] of chosen.length > 0 ? chosen : parts) await part(database);
+    for (const [, part] of chosen.length > 0 ? chosen : parts) {
+      const database = await createDatabase(postgres);
+      await install(database.pool, { packages: [trashSql, ...sourcesSql] });
+      // The first source installs the tables of events and keys.
+      await newSource(database.pool);
+      await part(database).finally(database.drop);
+    }
   } finally {
-    await database.drop();
     await rm(folder, { recursive: true });
   }
 });
