@@ -128,6 +128,21 @@ describe.skipIf(!has.postgres)("on a database", () => {
     expect(await invoke(deliveries[0])).toEqual({ id: job.id, state: "succeeded" });
     expect(await rows("SELECT id FROM notes WHERE id = 3")).toEqual([3]);
   });
+
+  test("a schedule's step that is cut off because an earlier one took its time runs in the next invocation", async () => {
+    const { service, invoke } = inProcess({ ASHCAN_DATABASE_URL: database.url, ASHCAN_TABLE: await freshTable() });
+    const deliveries = [];
+    service.worker = () => ({ send: async (event) => deliveries.push(event) });
+    const blocker = await database.pool.connect();
+    await blocker.query("BEGIN; LOCK ashcan.batches");
+    await invoke({ operation: "schedule.daily", detach: true });
+    await invoke(deliveries.shift(), 2_000).finally(() => blocker.query("ROLLBACK").finally(() => blocker.release()));
+
+    const { id } = await invoke(deliveries.shift());
+    const { details } = (await invoke({ operation: "job.show", input: { id } })).error;
+    expect(Object.keys(details.failures)).toEqual(["expiry"]);
+    expect(details.report.doctor).toEqual({ findings: expect.any(Number) });
+  });
 });
 
 test.each(["#ss", "12#ss", "12/ss", "12?ss"])(

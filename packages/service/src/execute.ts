@@ -1,5 +1,5 @@
 // Runs one operation for a remote caller: the step that HTTP requests, events and jobs share.
-import { hasCode, OutOfTime } from "@ashcan/core";
+import { OutOfTime, wasCutOff } from "@ashcan/core";
 import { type Circumstances, createContext } from "./context.ts";
 import { statementTooSlow } from "./errors.ts";
 import type { AnyOperation } from "./operation.ts";
@@ -11,10 +11,6 @@ import { spool, type WrittenFile } from "./staging/spool.ts";
 export interface Result {
   readonly output: unknown;
   readonly file?: WrittenFile | undefined;
-}
-
-function wasCancelled(error: unknown): boolean {
-  return hasCode(error, "statement_cancelled") || hasCode(error, "57014");
 }
 
 /** A file that the operation writes is staged if it is over `keepBytes`. Neither input nor output is ever logged. */
@@ -43,7 +39,7 @@ export async function execute(
   } catch (thrown) {
     await written?.discard();
     if (thrown instanceof OutOfTime) throw thrown;
-    const late = Date.now() >= (circumstances.cutOff ?? Number.POSITIVE_INFINITY) && wasCancelled(thrown);
+    const late = wasCutOff(thrown, circumstances.cutOff ?? Number.POSITIVE_INFINITY);
     // It was rolled back, so a job, which has more time, can begin it again.
     if (late && operation.atomic && !circumstances.jobId) throw new OutOfTime();
     const error = late ? statementTooSlow() : asAshcanError(thrown);

@@ -1,6 +1,6 @@
 // Gives rejected events their rows, once what stood in the way is gone.
 
-import { OutOfTime, unhurried, type Work } from "@ashcan/core";
+import { inSteps, unhurried, type Work } from "@ashcan/core";
 import type { Database } from "@ashcan/trash";
 import { query } from "@ashcan/trash/internal";
 import type pg from "pg";
@@ -95,11 +95,11 @@ export async function replayEvents(
   work: Work = unhurried,
   from: ReplayProgress = { after: "0", rows: 0, rejected: 0 },
 ): Promise<Replayed> {
-  let { after, rows, rejected } = from;
-  for (;;) {
+  const { rows, rejected } = await inSteps(work, from, async (total) => {
     const source = await findSource(pool, name, Date.now());
-    const candidates = await query<Rejected>(pool, rejectedSql, [source.id, after]);
-    if (candidates.length === 0) return { source: name, rows, rejected };
+    const candidates = await query<Rejected>(pool, rejectedSql, [source.id, total.after]);
+    const last = candidates.at(-1);
+    if (!last) return { state: total, finished: true };
     const readings = await readingsOf(pool, candidates);
     const parsed = candidates.map(rereader(source, readings));
     const needed = addTypes(
@@ -109,10 +109,9 @@ export async function replayEvents(
     const done = await withColumnsFor(pool, source, needed, work, (client, current, obstacles) =>
       giveRows(client, current, candidates, readings, obstacles),
     );
-    after = candidates.at(-1)?.id ?? after;
-    rows += done.rows;
-    rejected += done.rejected;
-    work.progress({ step: "replaying", done: rows + rejected });
-    if (Date.now() > work.deadline) throw new OutOfTime({ after, rows, rejected });
-  }
+    const state = { after: last.id, rows: total.rows + done.rows, rejected: total.rejected + done.rejected };
+    work.progress({ step: "replaying", done: state.rows + state.rejected });
+    return { state, finished: false };
+  });
+  return { source: name, rows, rejected };
 }

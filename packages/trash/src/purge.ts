@@ -1,4 +1,4 @@
-import { OutOfTime, unhurried, type Work } from "@ashcan/core";
+import { inSteps, unhurried, type Work } from "@ashcan/core";
 import type pg from "pg";
 import type { Attribution } from "./audit.ts";
 import { type BatchDetail, type BatchFilter, getBatch } from "./batches.ts";
@@ -65,20 +65,20 @@ export async function expire(
   pool: pg.Pool,
   { actor, work = unhurried, checkpoint }: { actor?: string; work?: Work; checkpoint?: unknown } = {},
 ): Promise<Expired> {
-  let total = (checkpoint ?? { last_id: 0, batch_count: 0, row_count: 0, failures: [] }) as ExpiryCheckpoint;
-  for (;;) {
+  const from = (checkpoint ?? { last_id: 0, batch_count: 0, row_count: 0, failures: [] }) as ExpiryCheckpoint;
+  const { last_id: _, ...expired } = await inSteps(work, from, async (total) => {
     const step = await transactionOnce(pool, undefined, (client) =>
       selectOne<ExpiryCheckpoint>(client, "SELECT * FROM ashcan_private.expire_step($1, $2)", [total.last_id, actor]),
     );
-    total = {
+    const state = {
       last_id: step.last_id,
       batch_count: total.batch_count + step.batch_count,
       row_count: total.row_count + step.row_count,
       failures: [...total.failures, ...step.failures].slice(0, 100),
     };
-    const { last_id, ...expired } = total;
-    if (last_id === null) return expired;
-    work.progress({ step: "Expiring batches", done: total.batch_count });
-    if (Date.now() >= work.deadline) throw new OutOfTime(total);
-  }
+    const finished = step.last_id === null;
+    if (!finished) work.progress({ step: "Expiring batches", done: state.batch_count });
+    return { state, finished };
+  });
+  return expired;
 }

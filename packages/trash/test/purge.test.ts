@@ -157,6 +157,25 @@ onEachServer("purge and expiry", (server) => {
     await busy.commit();
   });
 
+  test("a step that is cancelled past the deadline is left to the next invocation, unless it was the first", async () => {
+    const db = await trashDatabase(
+      server,
+      `${NOTES} INSERT INTO notes SELECT generate_series(11, 600);
+       CREATE FUNCTION ashcan_private.on_leave_test(outcome text, batch_ids bigint[], entry_ids bigint[]) RETURNS void
+       LANGUAGE plpgsql AS $$BEGIN IF 550 = ANY (batch_ids) THEN RAISE query_canceled; END IF; END$$`,
+    );
+    await db.sql(Array.from({ length: 600 }, (_, i) => `DELETE FROM notes WHERE id = ${i + 1};`).join(""));
+    await db.sql("UPDATE ashcan.batches SET deleted_at = deleted_at - interval '31 days'");
+    const work = { deadline: Infinity, progress: () => setImmediate(() => Object.assign(work, { deadline: 0 })) };
+
+    const stopped = await expire(db.pool, { work }).catch((error) => error);
+    expect(stopped).toBeInstanceOf(OutOfTime);
+    const { checkpoint } = stopped;
+    await expect(expire(db.pool, { work, checkpoint })).rejects.toMatchObject({ code: "statement_cancelled" });
+    await db.sql("DROP FUNCTION ashcan_private.on_leave_test");
+    expect(await expire(db.pool, { checkpoint })).toEqual({ batch_count: 600, row_count: 600, failures: [] });
+  });
+
   test.each([
     ["restore", "purge", "batch_restored", 10],
     ["purge", "restore", "batch_purged", 0],

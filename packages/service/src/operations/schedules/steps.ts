@@ -1,6 +1,6 @@
 // A schedule is a list of steps. One that fails does not stop the rest, and the run goes on across invocations.
 
-import { OutOfTime } from "@ashcan/core";
+import { OutOfTime, wasCutOff } from "@ashcan/core";
 import { z } from "zod";
 import { scheduleFailed } from "../../errors.ts";
 import type { Context } from "../../operation.ts";
@@ -33,6 +33,7 @@ export function printReport(report: Report): string {
 
 export async function runSteps(context: Context, steps: Readonly<Record<string, Step | false>>): Promise<Report> {
   let { report, failures, inner } = (context.checkpoint ?? { report: {}, failures: {} }) as Checkpoint;
+  let first = true;
   for (const [name, step] of Object.entries(steps)) {
     if (!step || name in report) continue;
     context.progress({ step: name });
@@ -41,6 +42,8 @@ export async function runSteps(context: Context, steps: Readonly<Record<string, 
     } catch (thrown) {
       if (thrown instanceof OutOfTime)
         throw new OutOfTime({ report, failures, inner: thrown.checkpoint } satisfies Checkpoint);
+      // Earlier steps took its time, so it begins again in the next invocation.
+      if (!first && wasCutOff(thrown, context.deadline)) throw new OutOfTime({ report, failures } satisfies Checkpoint);
       const error = asAshcanError(thrown);
       context.service.telemetry.log("error", "step failed", {
         step: name,
@@ -51,6 +54,7 @@ export async function runSteps(context: Context, steps: Readonly<Record<string, 
       failures[name] = `${error.message} [${error.code}]`;
     }
     inner = undefined;
+    first = false;
   }
   if (Object.keys(failures).length > 0) throw scheduleFailed(failures, report);
   return report;
