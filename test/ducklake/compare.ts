@@ -168,8 +168,9 @@ function withoutRewrites(changes: Record<string, any>[]): Record<string, any>[] 
 async function compareChanges(pair: Pair, { id, path }: Entry): Promise<void> {
   // A gap's last snapshot ended the rows that were excised, so its changes went with them.
   const gapEnd = Math.max(pair.changesAfter, ...pair.gaps.filter((gap) => gap.table_id === id).map((gap) => gap.to));
-  const moments = pair.moments.filter(({ subject }) => subject > gapEnd);
-  if (moments.length === 0) return;
+  const first = pair.moments.findIndex((moment) => moment.subject > gapEnd && !pair.oneSided.has(moment));
+  if (first < 0) return;
+  const moments = pair.moments.slice(first);
   const kept = withoutErased(pair, -1);
   const [schema, name] = path.split(".");
   await ask(pair, {

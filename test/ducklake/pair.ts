@@ -21,6 +21,8 @@ export class Pair {
   readonly subject: Lake;
   /** Those that both lakes must still answer for, oldest first. */
   moments: Moment[] = [{ twin: 0, subject: 0 }];
+  /** Those at which only one lake committed. The other's snapshot shows the changes of an earlier moment. */
+  readonly oneSided = new Set<Moment>();
   /** The twin's oldest snapshot. */
   expiredBefore = 0;
   /** Where the subject says that a targeted excision left history incomplete. */
@@ -72,7 +74,9 @@ export class Pair {
     const twin = await this.twin.newest().catch((error) => Promise.reject(new TwinFault(error.message)));
     const subject = await this.subject.newest();
     while (this.now.twin < twin || this.now.subject < subject) {
+      const both = this.now.twin < twin && this.now.subject < subject;
       this.moments.push({ twin: Math.min(this.now.twin + 1, twin), subject: Math.min(this.now.subject + 1, subject) });
+      if (!both) this.oneSided.add(this.now);
       this.log.push(
         `-- snapshot ${this.now.subject}${this.now.twin === this.now.subject ? "" : ` (twin ${this.now.twin})`}`,
       );
