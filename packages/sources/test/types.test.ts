@@ -98,6 +98,23 @@ onEachPostgres("on PostgreSQL $version", (server) => {
       });
     });
 
+    test("goes on from its last whole step when a later one is cancelled past the deadline", async () => {
+      const source = await db.newSource();
+      await pin(source, "integer", "v", true);
+      await source.upload(`v\n${"x\n".repeat(5000)}last\n`);
+      await pin(source, "text");
+      await db.owner.query(
+        `CREATE FUNCTION cancel() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE query_canceled; END';
+         CREATE TRIGGER cancel AFTER INSERT ON ${source.table} FOR EACH ROW WHEN (NEW.v = 'last') EXECUTE FUNCTION cancel()`,
+      );
+      const work = { deadline: Infinity, progress: () => setImmediate(() => Object.assign(work, { deadline: 0 })) };
+      const { checkpoint } = await replayEvents(db.service, source.name, work).catch((error) => error);
+      expect(checkpoint).toMatchObject({ rows: 5000 });
+
+      await db.owner.query("DROP FUNCTION cancel CASCADE");
+      expect(await replayEvents(db.service, source.name, undefined, checkpoint)).toMatchObject({ rows: 5001 });
+    });
+
     test("keeps a rejected event that is in the trash from being replayed", async () => {
       const source = await db.newSource();
       await pin(source, "integer", "v", true);
