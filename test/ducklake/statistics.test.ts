@@ -1,5 +1,5 @@
 // A DuckDB that stays attached has a table's statistics in memory. It must not write back what Ashcan has removed.
-import { dailyUpkeep, followUp, renewStatistics } from "@ashcan/catalog";
+import { dailyUpkeep, entriesAfter, followUp, renewStatistics } from "@ashcan/catalog";
 import { cleanup } from "@ashcan/catalog-cleanup";
 import { erase } from "@ashcan/erasure";
 import { describe, expect, it } from "vitest";
@@ -121,6 +121,63 @@ describe.skipIf(!ready).each(["postgres", "served"])("an attached DuckDB, on %s"
     await lake.run("COMMIT", twentyFrom(60));
     expect(await lake.text()).not.toContain(ANN);
     expect(await lake.values("SELECT count(DISTINCT rowid)::INT, min(id) FROM t")).toEqual([[60, 20]]);
+  });
+
+  describe("that commits between an excision and its snapshot", () => {
+    async function writtenBack(more = {}) {
+      const lake = await realLake(duckdb, store, NOTES, WITH_ANN, "DELETE FROM t", twentyFrom(20), READ);
+      const result = await lake.exciseBefore(undefined, more);
+      await lake.run(twentyFrom(40));
+      expect(await lake.text()).toContain(ANN);
+      return Object.assign(lake, {
+        result,
+        daily: () => lake.withCatalog((catalog) => dailyUpkeep(catalog, writer)),
+        async expectNarrowed() {
+          await lake.run(twentyFrom(60));
+          expect(await lake.text()).not.toContain(ANN);
+          expect(await lake.values("SELECT min(id), max(id), min(note) FROM t")).toEqual([[20, 79, "n20"]]);
+          expect(await lake.problems()).toEqual([]);
+        },
+      });
+    }
+    const trail = (lake) => lake.withCatalog((catalog) => catalog.read((view) => entriesAfter(view, 0)));
+
+    it("has the bounds that it wrote back narrowed again, in an audited excision", async () => {
+      const lake = await writtenBack({ backup: true });
+      const { receipt } = await lake.withCatalog((catalog) => followUp(catalog, lake.result, writer));
+      expect(JSON.stringify(receipt)).not.toMatch(/may still come|could not be written/);
+      await lake.expectNarrowed();
+      const reason = `Bounds that DuckDB wrote back after ${lake.result.id}`;
+      const entries = (await trail(lake)).filter((entry) => entry.reason === reason);
+      expect(entries).toMatchObject([{ operator: "dana", rows_deleted: 0, backups_rewritten: 0 }]);
+    });
+
+    it.each([false, true])(
+      "has them narrowed by the daily run after a stop; snapshots expired: %s",
+      async (expired) => {
+        const lake = await writtenBack();
+        if (expired) await lake.run("CREATE TABLE u (id INT)").then(lake.expire);
+        await lake.daily();
+        await lake.expectNarrowed();
+      },
+    );
+
+    it("is named in the receipt if it does so every time, and the daily run goes on", async () => {
+      const lake = await writtenBack();
+      const { receipt } = await lake.withCatalog(async (catalog) => {
+        const excise = catalog.excise.bind(catalog);
+        catalog.excise = async (request, by) => {
+          if (request.dryRun) return excise(request, by);
+          await lake.run(READ);
+          return excise(request, by).finally(() => lake.run(twentyFrom(40)));
+        };
+        return followUp(catalog, lake.result, writer).finally(() => Object.assign(catalog, { excise }));
+      });
+      expect(receipt.remaining_copies[0].detail).toContain("may still come from removed rows");
+      expect(await lake.text()).toContain(ANN);
+      await lake.daily();
+      await lake.expectNarrowed();
+    });
   });
 
   it.each([

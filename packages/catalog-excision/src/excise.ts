@@ -103,7 +103,7 @@ function outsideCopies({ attach_again }: ExcisionResult, queued: number, mayBoun
   }
   if (mayBoundsReturn) {
     const detail =
-      "If DuckDB committed during the excision, it may have written old table-wide bounds back. Excising again clears them.";
+      "If DuckDB committed during the excision, it may have written old table-wide bounds back. Ashcan looks for those, and narrows them in a further excision.";
     copies.push({ kind: "bound", detail });
   }
   if (attach_again) {

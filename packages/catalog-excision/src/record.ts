@@ -20,7 +20,7 @@ import {
   type Totals,
   type Update,
   type Writer,
-  withUnannounced,
+  withFollowUpDue,
 } from "@ashcan/catalog";
 import type { Confirmed } from "./store.ts";
 
@@ -128,7 +128,7 @@ export function outcomeOf(
   const whole = { ...entry, ...counted(removal.totals.rows, plan.specVersion), duration_ms };
   const result = resultOf(plan, removal, { audit: sealEntry(before.trailHead, whole), backup });
   const after = stateAfterExcision(before.state, plan, entry.id);
-  const state = mayBeCached(before) ? withUnannounced(after, result) : after;
+  const state = mayBeCached(before) ? withFollowUpDue(after, plan, result) : after;
   return { result, edits: { state, audit: [whole], remember: jobMemory(jobId, result) } };
 }
 

@@ -8,7 +8,7 @@ import {
   stateAfterExcision,
   type Target,
   type Writer,
-  withUnannounced,
+  withFollowUpDue,
 } from "@ashcan/catalog";
 import { type Confirmed, jobMemory, resultOf } from "@ashcan/catalog-excision";
 import { AshcanError, retry, unhurried } from "@ashcan/core";
@@ -158,7 +158,7 @@ async function runToEnd(
     const backup = (await listBackups(session)).find(({ name }) => name === excision.backup);
     const result = resultOf(pass.plan, { ...found, totals }, { audit: entry, backup });
     // `records` has the state from before the excision began.
-    await records.set("state", withUnannounced((await Records.read(session)).state, result));
+    await records.set("state", withFollowUpDue((await Records.read(session)).state, pass.plan, result));
     await records.set("excision", null);
     await records.remember(jobMemory(excision.job_id, result));
     return result;

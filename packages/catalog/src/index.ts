@@ -6,6 +6,7 @@ export * from "./excision/bounds.ts";
 export * from "./excision/follow-up.ts";
 export * from "./excision/losses.ts";
 export * from "./excision/plan.ts";
+export * from "./excision/recheck-bounds.ts";
 export * from "./excision/refusals.ts";
 export * from "./excision/renew-statistics.ts";
 export * from "./excision/replacement.ts";

@@ -2,8 +2,9 @@
 import { spareBackupFiles } from "./backup-files.ts";
 import type { Catalog, Tidying, Writer } from "./catalog.ts";
 import { exciseAndFollowUp } from "./excision/follow-up.ts";
+import { recheckBounds } from "./excision/recheck-bounds.ts";
 import type { ExcisionResult } from "./excision/types.ts";
-import { finishRenewal, narrowWatchedBounds } from "./excision/written-back.ts";
+import { DAILY_OPERATOR, finishRenewal, narrowWatchedBounds } from "./excision/written-back.ts";
 import { activePins, type GcResult, gc, settledHorizon } from "./horizon.ts";
 
 const SETTLED_DAYS = 7;
@@ -25,6 +26,7 @@ export async function dailyUpkeep(catalog: Catalog, caller: Writer, now = new Da
   await finishRenewal(catalog, writer, now);
   await spareBackupFiles(catalog, writer);
   await narrowWatchedBounds(catalog, writer, now);
+  await recheckBounds(catalog, DAILY_OPERATOR, writer);
   return { gc: moved, ...tidied };
 }
 

@@ -2,6 +2,7 @@
 import { hasCode } from "@ashcan/core";
 import { spareBackupFiles } from "../backup-files.ts";
 import type { Catalog, Writer } from "../catalog.ts";
+import { recheckBounds } from "./recheck-bounds.ts";
 import { announceExcisions } from "./renew-statistics.ts";
 import { BACKUP_DAYS, type Copy, type ExcisionRequest, type ExcisionResult } from "./types.ts";
 
@@ -19,14 +20,22 @@ const NOT_TOLD: Copy = {
     "files that a backup needs. Run `ashcan schedule daily`, have each DuckDB attach again, and excise once more.",
 };
 
+const STILL_WIDE: Copy = {
+  kind: "bound",
+  detail:
+    "DuckDB committed each time that the table-wide bounds were narrowed, so they may still come from removed rows. " +
+    "The next excision or daily run narrows them again.",
+};
+
 /** It never fails, since the excision stands and its caller needs the receipt. */
 export async function followUp(catalog: Catalog, result: ExcisionResult, writer: Writer): Promise<ExcisionResult> {
-  const { receipt, backup } = result;
-  if (!receipt) return result;
+  const { receipt, backup, audit } = result;
+  if (!receipt || !audit) return result;
   const remaining_copies = [...receipt.remaining_copies];
   try {
     await announceExcisions(catalog, writer);
     if (backup && (await spareBackupFiles(catalog, writer))) remaining_copies.push(WAIT_SET);
+    if (!(await recheckBounds(catalog, String(audit.operator), writer))) remaining_copies.unshift(STILL_WIDE);
   } catch {
     // First, since a printed receipt shows only the first few.
     remaining_copies.unshift(NOT_TOLD);

@@ -34,7 +34,6 @@ export function unannounced({ settings }: CatalogState): Unannounced | undefined
   return settings.unannounced as Unannounced | undefined;
 }
 
-/** Stored in the change that ends an excision, so that whatever runs next adds its snapshot if it stops there. */
 export function withUnannounced(state: CatalogState, result: ExcisionResult): CatalogState {
   const earlier = unannounced(state);
   const bounds = result.bounds_recomputed > 0 || Boolean(earlier?.bounds);

@@ -5,6 +5,7 @@ import { DAY_MS } from "../model/values.ts";
 import { mayBeCached } from "../servers.ts";
 import type { CatalogState } from "../state.ts";
 import { select } from "../view.ts";
+import { narrowBounds } from "./recheck-bounds.ts";
 import { announceExcisions, isRenewalDue, renewStatistics } from "./renew-statistics.ts";
 
 const WATCHED_DAYS = 30;
@@ -55,10 +56,8 @@ export async function finishRenewal(catalog: Catalog, writer: Writer, now = new 
 export async function narrowWatchedBounds(catalog: Catalog, writer: Writer, now: Date): Promise<void> {
   const table_ids = await catalog.read(async ({ state }) => watchedIds(state, now));
   if (table_ids.length === 0) return;
-  const target = { kind: "keys", keys: [], also: { keys: [], table_ids } } as const;
-  const request = { target, operator: DAILY_OPERATOR, reason: "Bounds after an erasure" };
-  const isWide = (await catalog.excise({ ...request, dryRun: true }, writer)).bounds_recomputed > 0;
-  if (isWide) await catalog.excise({ ...request, dryRun: false }, writer);
+  const by = { operator: DAILY_OPERATOR, reason: "Bounds after an erasure" };
+  const isWide = await narrowBounds(catalog, table_ids, by, writer);
   const mend = (view: CatalogView): Promise<RowEdit[]> => admitNulls(view, now);
   if (isWide || (await catalog.read(mend)).length > 0) await renewStatistics(catalog, writer, { mend });
 }

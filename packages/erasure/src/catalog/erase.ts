@@ -1,11 +1,11 @@
 // Erases from a lake: files are exchanged for copies without the value, one targeted excision takes it out of the
 // catalog and its backups, and the files that nothing names any more are deleted. Each step audits itself.
 import {
+  boundsOf,
   entriesAfter,
   finishRenewal,
   importSources,
   type Receipt,
-  type Target,
   type Writer,
   watchTables,
 } from "@ashcan/catalog";
@@ -80,11 +80,6 @@ interface Round {
   open: readonly string[];
   /** It exchanged only some of the files, for lack of time. */
   isPartial: boolean;
-}
-
-/** Takes no row, and only mends the tables' bounds. */
-function boundsOf(tableIds: readonly number[]): Target {
-  return { kind: "keys", keys: [], also: { keys: [], table_ids: [...tableIds] } };
 }
 
 async function eraseOnce(
